@@ -1,0 +1,8 @@
+"""Images -> descriptors -> words -> histograms."""
+
+# Entries are imported on use, so a job loads, and reruns for, only the feature that it needs.
+FEATURES = {
+    "dog_sift": "kernelweave.features.dog_sift:DogSift",
+    "dense_sift": "kernelweave.features.dense_sift:DenseSift",
+    "colour_cells": "kernelweave.features.colour_cells:ColourCells",
+}

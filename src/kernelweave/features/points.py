@@ -1,0 +1,57 @@
+"""The one container for descriptors, visual words and cell histograms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Points:
+    """Located vectors of several images. Image i owns rows `offsets[i]:offsets[i + 1]`."""
+
+    values: np.ndarray  # (n_points, n_values); words are (n_points, 1) int32
+    xy: np.ndarray  # (n_points, 2) float32, in pixels of the resized image
+    offsets: np.ndarray  # (n_images + 1,) int64
+    sizes: np.ndarray  # (n_images, 2) int32: width and height of the resized image
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @classmethod
+    def of_image(cls, values: np.ndarray, xy: np.ndarray, width: int, height: int) -> Self:
+        sizes = np.array([[width, height]], np.int32)
+        return cls(values, xy.astype(np.float32), _offsets([len(values)]), sizes)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.xy for part in parts]),
+            _offsets(np.concatenate([part.counts for part in parts])),
+            np.concatenate([part.sizes for part in parts]),
+        )
+
+    def take(self, images: np.ndarray | slice) -> Self:
+        counts = self.counts[images]
+        offsets = _offsets(counts)
+        rows = np.arange(offsets[-1]) + np.repeat(self.offsets[:-1][images] - offsets[:-1], counts)
+        return type(self)(self.values[rows], self.xy[rows], offsets, self.sizes[images])
+
+
+def _offsets(counts: Sequence[int] | np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
+
+
+class Feature(Protocol):
+    @property
+    def max_side(self) -> int:
+        """Larger images are shrunk to this many pixels before `describe` sees them."""
+
+    def describe(self, image: np.ndarray) -> Points:
+        """Describe one (height, width, 3) uint8 RGB image."""

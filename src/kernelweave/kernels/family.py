@@ -1,0 +1,28 @@
+"""The contract of a kernel family: kernels of one feature that share a pass over the data."""
+
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from kernelweave.features.points import Points
+
+
+class Family(Protocol):
+    uses_words: ClassVar[bool]  # takes visual words rather than the feature's own values
+    is_distance: ClassVar[bool]  # gives d, which the normaliser turns into exp(-d / mean d)
+
+    def names(self) -> tuple[str, ...]:
+        """A short name for each kernel."""
+
+    def compute(
+        self,
+        rows: Points,
+        columns: Points | None = None,
+        *,
+        out: np.ndarray | None = None,
+        n_jobs: int = 1,
+    ) -> np.ndarray:
+        """Return (n_kernels, n_rows, n_columns) float32. Without `columns`, rows against rows.
+
+        An entry depends on its two images alone, so blocks can be computed apart.
+        """

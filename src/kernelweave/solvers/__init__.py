@@ -1,0 +1,13 @@
+"""Arrays in, arrays out; one solver a file."""
+
+# Entries are imported on use, so a job loads, and reruns for, only the method that it needs.
+METHODS = {
+    "single": "kernelweave.solvers.fixed_weights:Single",
+    "average": "kernelweave.solvers.fixed_weights:Average",
+    "uniform": "kernelweave.solvers.fixed_weights:Uniform",
+    "l1": "kernelweave.solvers.l1:L1",
+    "lp": "kernelweave.solvers.lp:Lp",
+    "per_sample": "kernelweave.solvers.per_sample:PerSample",
+    "per_sample_printed": "kernelweave.solvers.per_sample_printed:PerSamplePrinted",
+    "loo": "kernelweave.solvers.leave_one_out:LeaveOneOut",
+}

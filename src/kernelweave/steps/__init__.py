@@ -1,0 +1,1 @@
+"""One thin module a workflow rule: read, call, write."""
