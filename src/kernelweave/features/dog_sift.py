@@ -1,0 +1,85 @@
+"""3 x 3 x 8 SIFT descriptors at difference-of-Gaussian keypoints."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.features.points import Points
+from kernelweave.features.sift_grid import describe_grid
+
+_CELLS = 3
+_PATCH = 12  # samples across a keypoint's region
+_TILE = _PATCH + 2  # with the border that gradients need
+_TILES_ACROSS = 16
+_MOST_POINTS = 30_000  # cv2.remap takes fewer than 2 ** 15 rows
+
+
+@dataclass(frozen=True)
+class DogSift:
+    """OpenCV's detector, and 72 values of grey gradients for each of its keypoints."""
+
+    max_side: int = 200
+    contrast: float = 0.01  # OpenCV's contrastThreshold: lower finds more keypoints
+    max_points: int = 1000  # the strongest keypoints are kept
+    cell_width: float = 4.0  # in units of the keypoint's scale
+    upright: bool = True  # do not turn the region to its dominant orientation
+    root: bool = True  # take square roots, so that distances are Hellinger's
+
+    def __post_init__(self) -> None:
+        require(self.max_side >= 16, f"max_side must be at least 16, not {self.max_side}")
+        require(0 <= self.contrast <= 1, f"contrast must be from 0 to 1, not {self.contrast}")
+        require(1 <= self.max_points <= _MOST_POINTS, f"max_points must be 1 to {_MOST_POINTS}")
+        require(1 <= self.cell_width <= 32, f"cell_width must be 1 to 32, not {self.cell_width}")
+
+    def describe(self, image: np.ndarray) -> Points:
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        keypoints = self.detect(grey)
+        height, width = grey.shape
+        return Points.of_image(self.describe_at(grey, keypoints), keypoints[:, :2], width, height)
+
+    def detect(self, grey: np.ndarray) -> np.ndarray:
+        """(n, 4): x, y, scale and angle in radians, strongest first. Pixel i spans i to i + 1."""
+        detector = cv2.SIFT.create(0, 3, self.contrast, 10, 1.6, enable_precise_upscale=True)
+        found = {
+            (-point.response, *point.pt, point.size, 0.0 if self.upright else point.angle)
+            for point in detector.detect(grey, None)
+        }
+        rows = np.array(sorted(found)[: self.max_points]).reshape(-1, 5)[:, 1:]
+        return rows * (1, 1, 0.5, np.pi / 180) + (0.5, 0.5, 0, 0)
+
+    def describe_at(self, grey: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
+        """(n, 72) uint8. Regions are resampled to one size and laid out as a grid of tiles."""
+        n = len(keypoints)
+        tiles = np.zeros((n + -n % _TILES_ACROSS, _TILE * _TILE), np.float32)
+        spacings = keypoints[:, 2] * self.cell_width * _CELLS / _PATCH
+        half_octaves = np.round(2 * np.log2(spacings))
+        plane = grey.astype(np.float32)
+        for level in np.unique(half_octaves):
+            chosen = np.flatnonzero(half_octaves == level)
+            tiles[chosen] = _resample(plane, 2 ** (level / 2), keypoints[chosen], spacings[chosen])
+        mosaic = tiles.reshape(-1, _TILES_ACROSS, _TILE, _TILE).transpose(0, 2, 1, 3)
+        planes = mosaic.reshape(1, -1, _TILES_ACROSS * _TILE)
+        return describe_grid(planes, _CELLS, _PATCH, _TILE, 0.0, self.root)[:n]
+
+
+BLUR = 0.7
+
+
+def _resample(
+    plane: np.ndarray, typical_spacing: float, keypoints: np.ndarray, spacings: np.ndarray
+) -> np.ndarray:
+    """(n, _TILE * _TILE) samples around keypoints, from a copy blurred to suit their spacing."""
+    height, width = plane.shape
+    reduction = max(1.0, typical_spacing / 1.5)
+    size = max(1, round(width / reduction)), max(1, round(height / reduction))
+    small = cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+    small = cv2.GaussianBlur(small, (0, 0), BLUR * typical_spacing / reduction)
+    ticks = np.arange(_TILE, dtype=np.float32) - (_TILE - 1) / 2
+    offsets = (ticks + 1j * ticks[:, None]).ravel()
+    strides = (spacings * np.exp(1j * keypoints[:, 3])).astype(np.complex64)
+    centres = (keypoints[:, 0] + 1j * keypoints[:, 1]).astype(np.complex64)
+    places = centres[:, None] + strides[:, None] * offsets
+    x, y = places.real * (size[0] / width) - 0.5, places.imag * (size[1] / height) - 0.5
+    return cv2.remap(small, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

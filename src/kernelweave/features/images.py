@@ -1,0 +1,168 @@
+"""Image files of any common kind -> upright 8-bit RGB pixels."""
+
+import hashlib
+import re
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+
+from kernelweave.errors import InputError, require
+from kernelweave.threads import thread_map
+
+MAX_PIXELS = 150_000_000
+
+# Pillow knows many more, some of which start other programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_SENSOR_BITS = (8, 10, 12, 14, 16)
+
+# Pillow warns from 89 megapixels on; MAX_PIXELS is the limit here.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def read_image(path: str | PathLike[str], max_side: int) -> np.ndarray:
+    """Return (height, width, 3) uint8 RGB, shrunk if a side is longer than `max_side`."""
+    return shrink(_decode(Path(path), max_side), max_side)
+
+
+def shrink(image: Image.Image, max_side: int) -> np.ndarray:
+    """Return a grey or RGB image as (height, width, 3) uint8, no side longer than `max_side`."""
+    size = _fitted(image.size, max_side)
+    return np.array(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3).convert("RGB"))
+
+
+def check_images(
+    paths: Sequence[str | PathLike[str]], n_jobs: int = 1, progress: bool = False
+) -> list[str]:
+    """Return a digest of each image's pixels, or raise one error that lists every bad file."""
+    results = thread_map(_digest, paths, n_jobs, "Checking images" if progress else None)
+    faults = [f"\n  {result}" for result in results if isinstance(result, InputError)]
+    require(not faults, f"{len(faults)} of {len(paths)} images cannot be used:{''.join(faults)}")
+    return [str(result) for result in results]
+
+
+def _digest(path: str | PathLike[str]) -> str | InputError:
+    try:
+        image = _decode(Path(path))
+    except InputError as error:
+        return InputError(str(error))  # a copy, as the traceback keeps the pixels alive
+    digest = hashlib.sha256(str(image.size).encode())
+    digest.update((image if image.mode == "RGB" else image.convert("RGB")).tobytes())
+    return digest.hexdigest()
+
+
+def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
+    scale = min(1.0, max_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _decode(path: Path, max_side: int | None = None) -> Image.Image:
+    """Return an upright, opaque image of mode L or RGB. JPEGs skip detail beyond `max_side`."""
+    try:
+        with path.open("rb") as file:
+            return _opaque(_load(file, max_side))
+    except UnidentifiedImageError:
+        cause = f"damaged, or not an image in a known format ({', '.join(_FORMATS)})"
+    except Image.DecompressionBombError as error:
+        cause = _too_large(re.findall(r"\d+", str(error))[0])
+    except InputError as error:
+        cause = str(error)
+    except MemoryError:
+        raise
+    except Exception as error:  # decoders report damage through a dozen exception types
+        cause = getattr(error, "strerror", None) or f"damaged or truncated ({error})"
+    raise InputError(f"{path}: {cause}")
+
+
+def _load(file: BinaryIO, max_side: int | None) -> Image.Image:
+    require(file.read(1), "the file is empty")
+    try:
+        image: Image.Image = Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        _check_size(*_tiff_size(file))  # Pillow has no mode for TIFFs with float colour
+        return _load_deep_colour(file)
+    _check_size(*image.size)
+    if image.mode in ("RGB", "RGBA") and _has_16_bits(image):
+        deep = _load_deep_colour(file)
+        if image.format == "PNG":  # OpenCV has turned a TIFF already
+            deep.info["exif"] = image.getexif().tobytes()
+        image = deep
+    elif max_side:
+        image.draft(None, _fitted(image.size, 2 * max_side))
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        samples = np.asarray(image)
+        if image.has_transparency_data:
+            opaque = samples != image.info["transparency"]
+            return Image.fromarray(np.dstack([_to_bytes(samples, opaque), opaque * np.uint8(255)]))
+        return Image.fromarray(_to_bytes(samples))
+    return image
+
+
+def _has_16_bits(image: Image.Image) -> bool:
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        return 16 in image.tag_v2[ExifTags.Base.BitsPerSample]
+    return image.format == "PNG" and ";16" in image.tile[0].args  # type: ignore[attr-defined]
+
+
+def _tiff_size(file: BinaryIO) -> tuple[int, int]:
+    file.seek(0)
+    header = file.read(8)
+    if header[:4] not in (b"II*\0", b"MM\0*"):
+        raise UnidentifiedImageError
+    tags = TiffImagePlugin.ImageFileDirectory_v2(header)
+    file.seek(tags.next)
+    tags.load(file)
+    require(ExifTags.Base.ImageLength in tags, "damaged or truncated (no image size)")
+    return tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+
+
+def _load_deep_colour(file: BinaryIO) -> Image.Image:
+    """Decode with OpenCV, because Pillow keeps only the high byte of 16-bit colour."""
+    file.seek(0)
+    samples = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if samples is None:
+        raise InputError("damaged or truncated (its samples cannot be decoded)")
+    if samples.ndim == 2:
+        return Image.fromarray(_to_bytes(samples))
+    colour = samples[..., 2::-1]
+    if samples.shape[2] == 3:
+        return Image.fromarray(_to_bytes(colour))
+    alpha = samples[..., 3:]
+    return Image.fromarray(np.dstack([_to_bytes(colour, alpha > 0), _to_bytes(alpha)]))
+
+
+def _to_bytes(samples: np.ndarray, visible: np.ndarray | bool = True) -> np.ndarray:
+    """Map samples to 0..255 from the range that the visible ones appear to use."""
+    values = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
+    low = float(values.min(initial=0, where=visible))
+    high = float(values.max(initial=1, where=visible))
+    if samples.dtype.kind != "f" and low == 0:
+        high = next((2**bits - 1 for bits in _SENSOR_BITS if high < 2**bits), high)
+    values *= 255 / (high - low)
+    values += 0.5 - low * 255 / (high - low)
+    return values.clip(0, 255, out=values).astype(np.uint8)
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    if image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+
+
+def _check_size(width: int, height: int) -> None:
+    require(width * height <= MAX_PIXELS, _too_large(f"{width} x {height}"))
+
+
+def _too_large(size: str) -> str:
+    return (
+        f"{size} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels; "
+        "save a smaller copy (features use only a few hundred pixels a side)"
+    )

@@ -1,0 +1,194 @@
+"""SIFT descriptors of the square patches of a regular grid.
+
+A descriptor is separable: a cell's histogram is a weighted sum of rows, then of columns, of the
+pixels' orientation histograms. Columns are stored grouped by `x % step`, which puts the same
+column of every patch side by side, so both sums are long contiguous loops that vectorise.
+"""
+
+import numpy as np
+from numba import float32, int32, njit, uint8, uint64
+
+ORIENTATIONS = 8
+CLIP = 0.2  # Lowe's cap on one value of a unit descriptor
+UNIT = 512  # the length of a unit descriptor once it is stored as bytes
+
+_TINY = np.float32(1e-12)
+# atan(t) * 4 / pi on [0, 1] as an odd polynomial, to within 2e-5.
+_ATAN = tuple(
+    np.float32(c * 4 / np.pi) for c in (0.999866, -0.3302995, 0.180141, -0.085133, 0.0208351)
+)
+
+
+def patch_starts(side: int, patch: int, step: int) -> np.ndarray:
+    """First pixel of each patch along one side, with the spare pixels shared by both ends."""
+    return np.arange((side - patch) % step // 2, side - patch + 1, step)
+
+
+def describe_grid(
+    planes: np.ndarray,
+    cells: int,
+    patch: int,
+    step: int,
+    weak_gradient: float,
+    root: bool,
+    window: float = 0.0,
+    clip: float = CLIP,
+) -> np.ndarray:
+    """Describe (channels, height, width) float32 planes, one patch a row, in row-major order.
+
+    Returns (n_patches, channels * cells * cells * 8) uint8, ordered by channel, cell row, cell
+    column and orientation. The channels are normalised together.
+    """
+    channels, height, width = planes.shape
+    tops, lefts = patch_starts(height, patch, step), patch_starts(width, patch, step)
+    n_cells = channels * cells * cells
+    out = np.empty((len(tops), n_cells, len(lefts) * ORIENTATIONS), np.uint8)
+    if out.size:
+        padded = np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge")
+        covered = np.arange(lefts[-1] - lefts[0] + patch)
+        span = -(-len(covered) // step)
+        slots = ((covered % step * span + covered // step) * ORIENTATIONS).astype(np.uint64)
+        line = step * span * ORIENTATIONS
+        _describe(
+            padded,
+            _cell_weights(cells, patch, window),
+            tops,
+            lefts[0],
+            slots,
+            np.float32(weak_gradient * np.sqrt(n_cells)),
+            root,
+            np.float32(clip),
+            np.empty((channels * patch + 1, line), np.float32),
+            np.empty((3, len(covered)), np.float32),
+            np.empty((n_cells + 3, out.shape[2]), np.float32),
+            out,
+        )
+    # The eight bytes of a cell move as one word.
+    by_patch = np.ascontiguousarray(out.view(np.uint64).transpose(0, 2, 1))
+    return by_patch.reshape(-1, n_cells).view(np.uint8)
+
+
+def _cell_weights(cells: int, patch: int, window: float) -> np.ndarray:
+    """(cells, patch): each pixel's linear share in each cell, over the width of a cell."""
+    position = (np.arange(patch) + 0.5) * cells / patch - 0.5
+    shares = np.maximum(0, 1 - np.abs(position - np.arange(cells)[:, None]))
+    if window:
+        shares *= np.exp(-0.5 * ((position - (cells - 1) / 2) / (window * cells)) ** 2)
+    return (shares * cells / patch).astype(np.float32)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _describe(
+    padded: np.ndarray,
+    weights: np.ndarray,
+    tops: np.ndarray,
+    left: int,
+    slots: np.ndarray,
+    weak_norm: float,
+    root: bool,
+    clip: float,
+    lines: np.ndarray,
+    gradients: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`lines` is a ring of the last `patch` binned rows of each channel, then one sum of rows."""
+    cells, patch = weights.shape
+    band = len(lines) - 1
+    binned = 0
+    for row in range(len(tops)):
+        top = tops[row]
+        for channel in range(len(padded)):
+            ring = channel * patch
+            for y in range(max(top, binned), top + patch):
+                _bin_row(padded[channel], y, left, slots, gradients, lines[ring + y % patch])
+            for cell_y in range(cells):
+                for i in range(lines.shape[1]):
+                    lines[band, i] = 0
+                for tap in range(patch):
+                    weight = weights[cell_y, tap]
+                    if weight > 0:
+                        source = ring + (top + tap) % patch
+                        for i in range(lines.shape[1]):
+                            lines[band, i] += weight * lines[source, i]
+                for cell_x in range(cells):
+                    cell = (channel * cells + cell_y) * cells + cell_x
+                    for i in range(sums.shape[1]):
+                        sums[cell, i] = 0
+                    for tap in range(patch):
+                        weight, slot = weights[cell_x, tap], slots[tap]
+                        if weight > 0:
+                            for i in range(sums.shape[1]):
+                                sums[cell, i] += weight * lines[band, slot + uint64(i)]
+        binned = top + patch
+        _normalise(sums, weak_norm, root, clip, out[row])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _bin_row(
+    padded: np.ndarray,
+    y: int,
+    left: int,
+    slots: np.ndarray,
+    gradients: np.ndarray,
+    line: np.ndarray,
+) -> None:
+    """Share each pixel's gradient magnitude between its two nearest orientations."""
+    above, level, below = padded[y, left + 1 :], padded[y + 1, left:], padded[y + 2, left + 1 :]
+    angles, magnitudes = gradients[0], gradients[1]
+    for x in range(len(slots)):
+        dx, dy = level[x + 2] - level[x], below[x] - above[x]
+        run, rise = abs(dx), abs(dy)
+        t = min(run, rise) / (max(run, rise) + _TINY)
+        s = t * t
+        angle = t * (_ATAN[0] + s * (_ATAN[1] + s * (_ATAN[2] + s * (_ATAN[3] + s * _ATAN[4]))))
+        angle = float32(2) - angle if rise > run else angle
+        angle = float32(4) - angle if dx < 0 else angle
+        angles[x] = float32(8) - angle if dy < 0 else angle
+        magnitudes[x] = float32(0.5) * np.sqrt(dx * dx + dy * dy)
+    for i in range(len(line)):
+        line[i] = 0
+    for x in range(len(slots)):
+        lower = int32(angles[x])
+        share = (angles[x] - np.floor(angles[x])) * magnitudes[x]
+        line[slots[x] + uint64(lower & 7)] = magnitudes[x] - share
+        line[slots[x] + uint64((lower + 1) & 7)] = share
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _normalise(
+    sums: np.ndarray, weak_norm: float, root: bool, clip: float, out: np.ndarray
+) -> None:
+    """Clip and scale a row of patches. `sums` holds a row a cell, then three rows of scratch."""
+    n_cells, n = out.shape
+    totals, norms, scales = sums[n_cells], sums[n_cells + 1], sums[n_cells + 2]
+    for i in range(n):
+        totals[i] = 0
+    for cell in range(n_cells):
+        for i in range(n):
+            totals[i] += sums[cell, i] * sums[cell, i]
+    _take_norms(totals, norms)
+    for cell in range(n_cells):
+        for i in range(n):
+            value = min(sums[cell, i], clip * norms[i])
+            value = np.sqrt(value) if root else value
+            sums[cell, i] = value
+            totals[i] += value * value
+    _take_norms(totals, scales)
+    for i in range(n):
+        scales[i] = float32(UNIT) * norms[i] / (max(norms[i], weak_norm) * scales[i] + _TINY)
+    for cell in range(n_cells):
+        for i in range(n):
+            out[cell, i] = uint8(int32(min(sums[cell, i] * scales[i] + float32(0.5), float32(255))))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _take_norms(squares: np.ndarray, norms: np.ndarray) -> None:
+    """Give each patch's eight entries the root of their sum, and clear `squares`."""
+    for patch in range(len(squares) // ORIENTATIONS):
+        total = float32(0)
+        for k in range(ORIENTATIONS):
+            total += squares[patch * ORIENTATIONS + k]
+            squares[patch * ORIENTATIONS + k] = 0
+        for k in range(ORIENTATIONS):
+            norms[patch * ORIENTATIONS + k] = np.sqrt(total)
