@@ -1,0 +1,212 @@
+# What the two papers claim and publish, as the reports show it. docs/reports.md gives the format.
+# A row is method/kernels. A claim without `published` is a check of our own.
+reports:
+  per_sample_objects:
+    paper: &yang >-
+      Yang, Li, Tian, Duan and Gao, A New Multiple Kernel Approach for Visual Concept Learning
+      (2009). Its MKL is the method l1, and its PS-MKL is per_sample in our reading and
+      per_sample_printed as printed.
+    headline:
+      [per_sample/all, l1/all, lp/all, loo/all, average/all, per_sample_printed/all,
+       per_sample/spk, l1/spk, lp/spk, loo/spk, average/spk,
+       per_sample/pdk, l1/pdk, lp/pdk, loo/pdk, average/pdk, single/*]
+    claims:
+      - text: PS-MKL beats MKL on the spatial pyramid kernels.
+        row: per_sample/spk
+        against: l1/spk
+        published: Ahead in Fig. 4a; the text gives no value.
+      - text: PS-MKL beats MKL on the proximity distribution kernels.
+        row: per_sample/pdk
+        against: l1/pdk
+        published: Ahead in Fig. 4a; the text gives no value.
+      - text: PS-MKL beats MKL on all 16 kernels.
+        row: per_sample/all
+        against: l1/all
+        published: Ahead in Fig. 4b; the text gives no value for MKL.
+      - text: PS-MKL, with the algorithm as printed, beats MKL on all 16 kernels.
+        row: per_sample_printed/all
+        against: l1/all
+        published: Ahead in Fig. 4b; the text gives no value for MKL.
+      - text: PDK beats SPK under MKL.
+        row: l1/pdk
+        against: l1/spk
+        published: Generally ahead in Fig. 4a; the text gives no value.
+      - text: PDK beats SPK under PS-MKL.
+        row: per_sample/pdk
+        against: per_sample/spk
+        published: Generally ahead in Fig. 4a; the text gives no value.
+      - text: PS-MKL reaches 66.7% mean recall with 30 training images a class.
+        row: per_sample/all
+        rule: reaches
+        value: 0.667
+        n_train: 30
+        published: "0.667"
+      - text: Per-sample weights add to the weights learned from leave-one-out loss.
+        row: per_sample/all
+        against: loo/all
+      - text: PS-MKL beats the average kernel.
+        row: per_sample/all
+        against: average/all
+      - text: PS-MKL beats the best single kernel, picked by its test score.
+        row: per_sample/all
+        against: single/*
+    comparisons:
+      - {row: l1/all, against: average/all}
+      - {row: lp/all, against: average/all}
+      - {row: loo/all, against: average/all}
+    figures:
+      - name: fig4a
+        title: "Fig. 4a: MKL and PS-MKL on each kernel family"
+        kind: curves
+        rows: [l1/spk, per_sample/spk, l1/pdk, per_sample/pdk]
+      - name: fig4b
+        title: "Fig. 4b: all kernels"
+        kind: curves
+        rows: [l1/all, per_sample/all, average/all, lp/all, loo/all, per_sample_printed/all]
+        published:
+          - {label: "PS-MKL as published (Caltech101)", n_train: 30, value: 0.667}
+        caption: The published point is the one value of Fig. 4 that the paper's text states.
+      - name: fig_per_sample_gains
+        title: PS-MKL against MKL, by class
+        kind: differences
+        panels:
+          - {row: per_sample/all, against: l1/all}
+
+  per_sample_topics:
+    paper: *yang
+    claims:
+      - text: PS-MKL has a higher F-score than MKL on 8 topics of 10.
+        row: per_sample/all
+        against: l1/all
+        rule: wins
+        value: 0.8
+        metric: f1
+        published: Ahead on 8 of 10; behind on Cities by night and Star galaxy.
+      - text: PS-MKL improves significantly on MKL.
+        row: per_sample/all
+        against: l1/all
+        metric: f1
+        published: Mean F-score 0.742 against 0.732, from Table 1; the paper runs no test.
+      - text: Per-sample weights add to the weights learned from leave-one-out loss.
+        row: per_sample/all
+        against: loo/all
+        metric: f1
+      - text: PS-MKL beats the average kernel.
+        row: per_sample/all
+        against: average/all
+        metric: f1
+    comparisons:
+      - {row: per_sample/all, against: l1/all, metric: ap}
+      - {row: l1/all, against: average/all}
+      - {row: lp/all, against: average/all}
+      - {row: loo/all, against: average/all}
+    figures:
+      - name: fig_per_sample_gains
+        title: PS-MKL against MKL, by topic
+        kind: differences
+        panels:
+          - {row: per_sample/all, against: l1/all, metric: f1}
+    table:
+      title: "Table 1: MKL and PS-MKL by topic"
+      caption: >-
+        The published figures are on WikipediaMM. We read the paper's column "Record" as recall. It
+        prints 81.91% as PS-MKL's F-score on Historic castle, but its precision and recall give 81.01%,
+        which is shown here.
+      rows: [l1/all, per_sample/all]
+      metrics: [precision, recall, f1]
+      values:
+        Bridges: [0.5647, 0.7642, 0.6495, 0.5488, 0.8293, 0.6605]
+        Cities by night: [0.8153, 0.8056, 0.8104, 0.7975, 0.8056, 0.8015]
+        Football stadium: [0.6874, 0.6251, 0.6547, 0.6981, 0.6250, 0.6594]
+        Historic castle: [0.7949, 0.8235, 0.8090, 0.7272, 0.9144, 0.8101]
+        House architecture: [0.6894, 0.7781, 0.7311, 0.7405, 0.7680, 0.7539]
+        Hunting dog: [0.6952, 0.6071, 0.6482, 0.5966, 0.7946, 0.6815]
+        Mountains & sky: [0.8070, 0.8440, 0.8251, 0.8080, 0.8548, 0.8307]
+        Military Aircraft: [0.7572, 0.5882, 0.6621, 0.7252, 0.7058, 0.7154]
+        Race car: [0.5958, 0.8667, 0.7061, 0.6462, 0.8000, 0.7149]
+        Star galaxy: [0.8499, 0.7917, 0.8197, 0.7921, 0.7916, 0.7919]
+    gallery: per_sample/all
+
+  colour_histograms:
+    paper: >-
+      Binder and Kawanabe, Enhancing Recognition of Visual Concepts with Primitive Color Histograms via
+      Non-sparse Multiple Kernel Learning (ImageCLEF 2009). Its figures are on the 53 concepts of the
+      ImageCLEF 2009 photo annotation task, where the BoW baseline has mean AP 0.4434 and mean AUC 0.8118.
+    headline:
+      [average/bow, l1/bow, lp/bow, best/bow,
+       lp/bow+phocol, average/bow+phocol, uniform/bow+phocol, lp/bow+phocol_unsorted]
+    claims:
+      - text: "Question 1: on BoW alone, lp-MKL differs little from the average kernel (we read: by under 0.01 AP)."
+        row: lp/bow
+        against: average/bow
+        rule: close
+        value: 0.01
+        published: Minor gains on 33 of 53 concepts; 5 significant gains and 5 losses.
+      - text: "Question 1: on BoW alone, l1-MKL is worse than the average kernel."
+        row: l1/bow
+        against: average/bow
+        rule: worse
+        published: Worse on average; 1 significant gain and 12 losses.
+      - text: "Question 2: lp-MKL on BoW and sorted PHoCol beats the per-class best on BoW alone."
+        row: lp/bow+phocol
+        against: best/bow
+        published: Behind on only 6 of 53 concepts, by at most 0.004; 9 significant gains.
+      - text: "Question 3: averaging BoW and PHoCol is worse than the per-class best on BoW alone."
+        row: average/bow+phocol
+        against: best/bow
+        rule: worse
+        published: More losses than gains (Fig. 4, upper).
+      - text: "Question 3: on BoW and PHoCol, lp-MKL beats the average kernel."
+        row: lp/bow+phocol
+        against: average/bow+phocol
+        published: Ahead on most concepts (Fig. 4, lower).
+      - text: "Question 4: sorting is steadier, so sorted PHoCol loses less to BoW alone than unsorted does."
+        row: lp/bow+phocol
+        against: lp/bow+phocol_unsorted
+        baseline: best/bow
+        rule: steadier
+        published: Unsorted is well ahead on 2 concepts, but loses strongly on 3 where sorted does not.
+      - text: lp-MKL on BoW and PHoCol beats the average kernel on BoW.
+        row: lp/bow+phocol
+        against: average/bow
+      - text: lp-MKL on BoW and PHoCol beats equal weights of unit p-norm, so the gain is not just a larger C.
+        row: lp/bow+phocol
+        against: uniform/bow+phocol
+      - text: Sorted PHoCol has a higher mean AP than unsorted.
+        row: lp/bow+phocol
+        against: lp/bow+phocol_unsorted
+    comparisons:
+      - {row: per_sample/set1, against: average/set1}
+      - {row: per_sample/set1, against: l1/set1}
+      - {row: per_sample/set1, against: loo/set1}
+      - {row: per_sample/set1, against: lp/bow+phocol}
+      - {row: loo/set1, against: lp/bow+phocol}
+    figures:
+      - name: fig1
+        title: "Fig. 1: the slant of a histogram"
+        kind: slant
+        caption: The cells of a tiling are sorted by the entropy of their accumulated histogram.
+      - name: fig2
+        title: "Fig. 2: does MKL help on the BoW kernels?"
+        kind: differences
+        panels:
+          - {row: lp/bow, against: average/bow}
+          - {row: l1/bow, against: average/bow}
+      - name: fig3
+        title: "Fig. 3: does sorted PHoCol improve on BoW alone?"
+        kind: differences
+        panels:
+          - {row: lp/bow+phocol, against: best/bow}
+      - name: fig4
+        title: "Fig. 4: does averaging suffice?"
+        kind: differences
+        panels:
+          - {row: average/bow+phocol, against: best/bow}
+          - {row: lp/bow+phocol, against: average/bow+phocol}
+      - name: fig_sorting
+        title: Does sorting improve PHoCol?
+        kind: differences
+        caption: The paper answers this question in words, with no figure.
+        panels:
+          - {row: lp/bow+phocol, against: lp/bow+phocol_unsorted}
+          - {row: lp/bow+phocol_unsorted, against: best/bow}

@@ -1,0 +1,98 @@
+"""Wilcoxon's signed-rank test, for each concept over repeats and across concepts."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+# The exact distribution costs n^3; past this many pairs the normal curve stands in for it.
+MAX_EXACT_PAIRS = 200
+
+
+@dataclass(frozen=True)
+class SignedRank:
+    p: float  # two-sided
+    direction: int  # +1 if the positive differences hold more of the ranks, -1 if fewer, else 0
+    pairs: int  # zeros included
+
+    def outcome(self, alpha: float) -> int:
+        """+1 for a significant gain, -1 for a significant loss, else 0."""
+        return self.direction if self.p <= alpha else 0
+
+
+def pairs_needed(alpha: float) -> int:
+    """The fewest pairs with which p can reach alpha: n pairs cannot go below 2 / 2^n."""
+    return math.ceil(math.log2(2 / alpha))
+
+
+def without_noise(differences: np.ndarray) -> np.ndarray:
+    """Round, so that 0.3 - 0.2 ties with 0.2 - 0.1 and equal scores differ by zero."""
+    return np.round(differences, 12)
+
+
+def signed_rank(differences: np.ndarray) -> SignedRank:
+    """Test paired differences. NaN is no pair, zeros are dropped and ties share their mean rank."""
+    paired = without_noise(differences[~np.isnan(differences)])
+    nonzero = paired[paired != 0]
+    _, group, sizes = np.unique(np.abs(nonzero), return_inverse=True, return_counts=True)
+    ranks = (2 * np.cumsum(sizes) - sizes + 1)[group]  # doubled, so that mean ranks are whole
+    above, below = int(ranks[nonzero > 0].sum()), int(ranks[nonzero < 0].sum())
+    if len(ranks) <= MAX_EXACT_PAIRS:
+        p = 2 * _null_cdf(tuple(sorted(ranks.tolist())))[min(above, below)]
+    else:
+        p = math.erfc(abs(above - below) / math.sqrt(2 * np.square(ranks, dtype=float).sum()))
+    return SignedRank(min(float(p), 1.0), int(np.sign(above - below)), len(paired))
+
+
+@lru_cache(maxsize=256)
+def _null_cdf(ranks: tuple[int, ...]) -> np.ndarray:
+    """P(sum of the positive ranks <= s) when each sign is a coin toss, up to the middle s."""
+    ways = np.zeros(sum(ranks) // 2 + 1)
+    ways[0] = 1
+    for rank in ranks:
+        ways[rank:] = ways[rank:] + ways[:-rank]
+    return np.cumsum(ways) / 2.0 ** len(ranks)
+
+
+def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
+    """Adjusted p-values: rejecting those at or below alpha holds false discoveries to alpha."""
+    descending = np.argsort(p)[::-1]
+    adjusted = np.empty(len(p))
+    adjusted[descending] = np.minimum.accumulate(p[descending] * len(p) / np.arange(len(p), 0, -1))
+    return adjusted
+
+
+def mean_and_std(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and sample standard deviation down the first axis, of the values that are not NaN."""
+    count = np.sum(~np.isnan(values), axis=0)
+    with np.errstate(invalid="ignore"):
+        mean = np.nansum(values, axis=0) / count
+        variance = np.nansum((values - mean) ** 2, axis=0) / np.maximum(count - 1, 0)
+    return mean, np.where(count > 1, np.sqrt(variance), np.nan)
+
+
+def overall(scores: np.ndarray) -> tuple[float, float]:
+    """Of scores (repeats, concepts): the mean over concepts, then mean and std over repeats."""
+    mean, std = mean_and_std(mean_and_std(scores.T)[0])
+    return float(mean), float(std)
+
+
+def shared(*scores: np.ndarray) -> list[np.ndarray]:
+    """Blank each (repeat, concept) that any of the arrays lacks, so that all are paired."""
+    missing = np.isnan(scores).any(axis=0)
+    return [np.where(missing, np.nan, each) for each in scores]
+
+
+def concept_means(differences: np.ndarray) -> np.ndarray:
+    """The pairs of the test across concepts, from differences (repeats, concepts)."""
+    return without_noise(mean_and_std(differences)[0])
+
+
+def per_concept(differences: np.ndarray) -> tuple[list[SignedRank], np.ndarray]:
+    """A test for each column of (repeats, concepts), and p adjusted over those that have pairs."""
+    tests = [signed_rank(column) for column in differences.T]
+    tested = np.array([test.pairs > 0 for test in tests])
+    adjusted = np.full(len(tests), np.nan)
+    adjusted[tested] = benjamini_hochberg(np.array([test.p for test in tests])[tested])
+    return tests, adjusted
