@@ -1,0 +1,86 @@
+"""Stratified k-fold cross-validation on kernels built once from all its images."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kernelweave.datasets.dataset import Dataset
+from kernelweave.errors import require
+from kernelweave.evaluation.protocol import Layout, Protocol, Schedule, images_of, usual_metrics
+from kernelweave.evaluation.stratify import stratify
+from kernelweave.seeds import named_rng
+
+
+@dataclass(frozen=True)
+class CrossValidation(Protocol):
+    folds: int = 10
+    images_per_class: int | None = None  # default: all
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.folds >= 2, "folds must be at least 2")
+        require(
+            self.images_per_class is None or self.images_per_class >= self.folds,
+            "images_per_class must be at least the number of folds",
+        )
+
+    def for_layout(self) -> Self:
+        return replace(self, folds=2)
+
+    def layout(self, dataset: Dataset, split: int) -> Layout:
+        concepts = self.wanted_concepts(dataset)
+        images = images_of(dataset, concepts)
+        if self.images_per_class:
+            images = named_rng(self.seed, "subset").permutation(images)
+            positives = (images[dataset.labels[images, concept] == 1] for concept in concepts)
+            images = np.unique(np.concatenate([of[: self.images_per_class] for of in positives]))
+        return Layout(rows=images, columns=images, codebook=images)
+
+    def schedule(self, dataset: Dataset, split: int) -> Schedule:
+        images = self.layout(dataset, split).rows
+        wanted = self.wanted_concepts(dataset)
+        labels = dataset.labels[np.ix_(images, wanted)]
+        require(self.folds <= len(images), f"folds: there are only {len(images)} images")
+        shares = np.full(self.folds, 1 / self.folds)
+        fold_of = stratify(labels == 1, shares, named_rng(self.seed, "folds"))
+        return self.schedule_on_folds(dataset, images, fold_of)
+
+    def schedule_on_folds(
+        self, dataset: Dataset, images: np.ndarray, fold_of: np.ndarray
+    ) -> Schedule:
+        concepts, left_out = self._scorable(dataset, images, fold_of)
+        require(
+            len(concepts) > dataset.exclusive,
+            f"folds: too few concepts have a positive and a negative in each of {self.folds} folds",
+        )
+        used = np.isin(images, images_of(dataset, concepts))
+        n_train = round(used.sum() * (1 - 1 / self.folds))
+        trials = []
+        for fold in range(self.folds):
+            train, test = images[used & (fold_of != fold)], images[used & (fold_of == fold)]
+            trials.append(self.trial(dataset, n_train, fold, concepts, train, test, images))
+        return Schedule(tuple(trials), usual_metrics(dataset), left_out)
+
+    def describe(self) -> str:
+        subset = f" on {self.images_per_class} images a class" if self.images_per_class else ""
+        return (
+            f"Stratified {self.folds}-fold cross-validation{subset}, with the same folds for all "
+            "methods. Codebooks and kernel scales come from all these images, without their "
+            "labels. Settings are chosen on a fifth of each training fold."
+        )
+
+    def _scorable(
+        self, dataset: Dataset, images: np.ndarray, fold_of: np.ndarray
+    ) -> tuple[np.ndarray, dict[str, str]]:
+        concepts, left_out = [], {}
+        for concept in self.wanted_concepts(dataset):
+            positives, negatives = (fold_of[dataset.labels[images, concept] == v] for v in (1, 0))
+            if len(set(positives)) == len(set(negatives)) == self.folds:
+                concepts.append(concept)
+            else:
+                left_out[dataset.concepts[concept]] = (
+                    f"its {len(positives)} positives and {len(negatives)} negatives "
+                    f"do not reach all {self.folds} folds"
+                )
+        return np.array(concepts, int), left_out

@@ -1,0 +1,57 @@
+"""A candidate's outcomes at one training size, as arrays over repeats and concepts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kernelweave.evaluation.metrics import measure
+from kernelweave.evaluation.training import Outcome
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """Arrays start with (n_repeats, n_concepts), and hold NaN where nothing was trained."""
+
+    values: np.ndarray  # (..., n_metrics)
+    weights: np.ndarray  # (..., n_kernels)
+    gap: np.ndarray
+    failed: np.ndarray  # bool: the solver did not converge
+    outcomes: Sequence[Outcome]
+
+    @classmethod
+    def of(
+        cls,
+        outcomes: Sequence[Outcome],
+        labels: np.ndarray,
+        metrics: tuple[str, ...],
+        n_repeats: int,
+        n_kernels: int,
+    ) -> Self:
+        shape = n_repeats, labels.shape[1]
+        values = np.full((*shape, len(metrics)), np.nan)
+        weights = np.full((*shape, n_kernels), np.nan)
+        gap, failed = np.full(shape, np.nan), np.zeros(shape, bool)
+        for outcome in outcomes:
+            cells = outcome.repeat, outcome.concepts
+            truth = labels[np.ix_(outcome.test, outcome.concepts)]
+            values[cells] = measure(metrics, outcome.scores, truth)
+            weights[cells] = outcome.weights
+            gap[cells] = outcome.gap
+            failed[cells] = ~outcome.converged
+        return cls(values, weights, gap, failed, outcomes)
+
+    @property
+    def trained(self) -> np.ndarray:
+        return ~np.isnan(self.weights[:, :, 0])
+
+
+def best_candidates(criteria: np.ndarray, *, exclusive: bool, over_repeats: bool) -> np.ndarray:
+    """Pick from (n_candidates, n_repeats, n_concepts) scores; the first wins a tie.
+
+    The classes of a multi-class task choose together, as their scores are compared with each other.
+    """
+    axes = (1,) * over_repeats + (2,) * exclusive
+    totals = np.nan_to_num(criteria).sum(axis=axes, keepdims=True)
+    return np.broadcast_to(totals.argmax(axis=0), criteria.shape[1:])

@@ -1,0 +1,117 @@
+"""What a protocol decides. All arrays here are sorted indices into the dataset."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kernelweave.datasets.dataset import Dataset
+from kernelweave.errors import require
+from kernelweave.evaluation.stratify import stratify
+from kernelweave.seeds import named_rng
+
+VALIDATION_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The images behind one split's codebooks and kernel blocks."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    codebook: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One division into training and test images, for some concepts."""
+
+    n_train: int
+    repeat: int
+    concepts: np.ndarray
+    basis: np.ndarray  # includes `train`; kernel widths and scales come from these, unlabelled
+    train: np.ndarray
+    test: np.ndarray
+    validation: np.ndarray  # the part of `train` on which settings are compared
+
+    def inner(self) -> Self:
+        return replace(self, train=np.setdiff1d(self.train, self.validation), test=self.validation)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The trials of one split."""
+
+    trials: tuple[Trial, ...]
+    metrics: tuple[str, ...]  # the first is the headline, and selects settings
+    left_out: dict[str, str]  # concept -> why it cannot be scored
+
+    @property
+    def exclusive(self) -> bool:
+        return "mean_recall" in self.metrics
+
+
+@dataclass(frozen=True)
+class Protocol(ABC):
+    seed: int = 0
+    concepts: tuple[str, ...] = ()  # default: all
+    most_frequent: int | None = None
+
+    def __post_init__(self) -> None:
+        require(self.most_frequent is None or self.most_frequent > 0, "most_frequent must be > 0")
+        require(len(set(self.concepts)) == len(self.concepts), "concepts names one twice")
+
+    @property
+    def n_splits(self) -> int:
+        """How many layouts there are, each with codebooks and kernels of its own."""
+        return 1
+
+    @abstractmethod
+    def for_layout(self) -> Self:
+        """This protocol without the settings that leave its layouts as they are."""
+
+    @abstractmethod
+    def layout(self, dataset: Dataset, split: int) -> Layout: ...
+
+    @abstractmethod
+    def schedule(self, dataset: Dataset, split: int) -> Schedule: ...
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    def wanted_concepts(self, dataset: Dataset) -> np.ndarray:
+        unknown = [name for name in self.concepts if name not in dataset.concepts]
+        require(not unknown, f"concepts: the dataset has no {', '.join(unknown)}")
+        names = self.concepts or dataset.concepts
+        wanted = np.flatnonzero([name in names for name in dataset.concepts])
+        positives = (dataset.labels[:, wanted] == 1).sum(axis=0)
+        return np.sort(wanted[np.argsort(-positives, kind="stable")[: self.most_frequent]])
+
+    def trial(
+        self,
+        dataset: Dataset,
+        n_train: int,
+        repeat: int,
+        concepts: np.ndarray,
+        train: np.ndarray,
+        test: np.ndarray,
+        basis: np.ndarray | None = None,
+    ) -> Trial:
+        """Complete a trial with a validation part, drawn from its training labels alone."""
+        train, test = np.sort(train), np.sort(test)
+        rng = named_rng(self.seed, "validation", n_train, repeat)
+        shares = np.array([1 - VALIDATION_SHARE, VALIDATION_SHARE])
+        parts = stratify(dataset.labels[np.ix_(train, concepts)] == 1, shares, rng)
+        basis = train if basis is None else basis
+        return Trial(n_train, repeat, concepts, basis, train, test, train[parts == 1])
+
+
+def images_of(dataset: Dataset, concepts: np.ndarray) -> np.ndarray:
+    """The images of these classes or, on multi-label data, those judged for any of them."""
+    lowest_label = 1 if dataset.exclusive else 0
+    return np.flatnonzero((dataset.labels[:, concepts] >= lowest_label).any(axis=1))
+
+
+def usual_metrics(dataset: Dataset) -> tuple[str, ...]:
+    return ("mean_recall",) if dataset.exclusive else ("ap", "auc")

@@ -1,0 +1,58 @@
+"""Kernel blocks as the families gave them, read by image."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelweave.evaluation.protocol import Layout
+from kernelweave.kernels.normalise import Normaliser, Normalization
+from kernelweave.threads import blocks, thread_map
+
+
+@dataclass(frozen=True)
+class RawKernel:
+    parts: Sequence[np.ndarray]  # runs of the layout's rows, often memory-mapped
+    is_distance: bool
+    layout: Layout
+
+    def read(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Copy the block of these images, given as sorted dataset indices, into `out`."""
+        rows = np.searchsorted(self.layout.rows, rows)
+        columns = np.searchsorted(self.layout.columns, columns)
+        all_columns = len(columns) == len(self.layout.columns)
+        first = 0
+        for part in self.parts:
+            start, stop = np.searchsorted(rows, [first, first + len(part)])
+            for run in blocks(stop - start, 64):  # small enough to stay in cache
+                taken = part[rows[start:stop][run] - first]
+                out[start:stop][run] = taken if all_columns else taken.take(columns, axis=1)
+            first += len(part)
+        return out
+
+
+class NormalisedKernels:
+    """The training stack of some images, and matching blocks of other images against them."""
+
+    def __init__(
+        self,
+        kernels: Mapping[str, RawKernel],
+        basis: np.ndarray,
+        normalize: Normalization,
+        n_jobs: int = 1,
+    ) -> None:
+        self.basis = basis
+        self.stack = np.empty((len(kernels), len(basis), len(basis)), np.float32)
+        self._kernels = list(kernels.values())
+
+        def fill(m: int) -> Normaliser:
+            block = self._kernels[m].read(basis, basis, self.stack[m])
+            return Normaliser.fit_transform(block, normalize, self._kernels[m].is_distance)
+
+        self._normalisers = thread_map(fill, range(len(kernels)), n_jobs)
+
+    def against_basis(self, images: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield one block a kernel. Each overwrites the one before."""
+        block = np.empty((len(images), len(self.basis)), np.float32)
+        for kernel, normaliser in zip(self._kernels, self._normalisers, strict=True):
+            yield normaliser.transform(kernel.read(images, self.basis, block))
