@@ -1,5 +1,13 @@
 """Histograms -> kernel blocks; normalisation."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kernelweave.kernels.pairwise import chi2_distance, intersection_kernel
+
+__all__ = ["FAMILIES", "chi2_distance", "intersection_kernel"]
+
 # Entries are imported on use, so a job loads, and reruns for, only the family that it needs.
 FAMILIES = {
     "spatial_pyramid": "kernelweave.kernels.spatial_pyramid:SpatialPyramid",
@@ -7,3 +15,9 @@ FAMILIES = {
     "bag_of_words": "kernelweave.kernels.bag_of_words:BagOfWords",
     "phocol": "kernelweave.kernels.phocol:Phocol",
 }
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        return getattr(import_module("kernelweave.kernels.pairwise"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

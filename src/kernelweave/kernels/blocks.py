@@ -1,0 +1,43 @@
+"""Fill a matrix of pairwise values one cache-sized block at a time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.features.points import Points
+from kernelweave.threads import blocks, thread_map
+
+# A float32 block fills half of a 512 KB cache. COLUMNS is a multiple of ROWS.
+ROWS, COLUMNS = 128, 512
+
+Block = Callable[[slice, slice], np.ndarray]
+
+
+def fill(out: np.ndarray, block: Block, symmetric: bool, n_jobs: int) -> np.ndarray:
+    """Set `out[..., rows, columns] = block(rows, columns)`, mirroring where it is symmetric."""
+
+    def fill_strip(rows: slice) -> None:
+        for columns in blocks(out.shape[-1], COLUMNS):
+            if symmetric and columns.stop <= rows.start:
+                continue
+            out[..., rows, columns] = values = block(rows, columns)
+            if symmetric and columns.start >= rows.stop:
+                out[..., columns, rows] = values.swapaxes(-1, -2)
+
+    thread_map(fill_strip, blocks(out.shape[-2], ROWS), n_jobs)
+    return out
+
+
+def output_stack(
+    n_kernels: int, rows: Points, columns: Points | None, out: np.ndarray | None
+) -> np.ndarray:
+    """The array that a family writes to: `out` if it fits, or a new one."""
+    shape = (n_kernels, len(rows), len(rows if columns is None else columns))
+    if out is None:
+        return np.empty(shape, np.float32)
+    require(
+        out.shape == shape and out.dtype == np.float32,
+        f"out must be float32 of shape {shape}, not {out.dtype} of shape {out.shape}",
+    )
+    return out

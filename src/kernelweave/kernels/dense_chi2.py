@@ -1,0 +1,53 @@
+"""Chi-squared distances of histograms with few empty bins, straight from the formula."""
+
+import numpy as np
+from numba import njit
+
+from kernelweave.kernels.blocks import COLUMNS, Block
+from kernelweave.threads import blocks
+
+_STEP = 4  # bins that the inner loop takes at once
+_EMPTY = np.float32(2.0**-40)  # stands in for x + y = 0, where the numerator is zero too
+
+
+def in_range(values: np.ndarray) -> bool:
+    """Whether the products that `dense_chi2_block` forms neither overflow nor vanish."""
+    return bool(values.max(initial=0) < 2.0**30 and not ((values > 0) & (values < 2.0**-30)).any())
+
+
+def dense_chi2_block(x: np.ndarray, y: np.ndarray) -> Block:
+    """Blocks of sum (x - y)^2 / (x + y), for arrays of one float type that are `in_range`."""
+    padding = (0, -x.shape[1] % _STEP)
+    padded = np.ascontiguousarray(np.pad(x, ((0, 0), padding)))
+    by_bin = {
+        part.start: np.ascontiguousarray(np.pad(y[part].T, (padding, (0, 0))))
+        for part in blocks(len(y), COLUMNS)
+    }
+
+    def block(rows: slice, columns: slice) -> np.ndarray:
+        sums = np.zeros((rows.stop - rows.start, columns.stop - columns.start), x.dtype)
+        _add_terms(padded[rows], by_bin[columns.start], sums)
+        return sums
+
+    return block
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _two_terms(x0: float, y0: float, x1: float, y1: float) -> float:
+    """Division is the slow step, so two terms share one."""
+    sum0, sum1 = x0 + y0, x1 + y1
+    sum0 = sum0 if sum0 > _EMPTY else _EMPTY  # type: ignore[assignment]
+    sum1 = sum1 if sum1 > _EMPTY else _EMPTY  # type: ignore[assignment]
+    return ((x0 - y0) * (x0 - y0) * sum1 + (x1 - y1) * (x1 - y1) * sum0) / (sum0 * sum1)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _add_terms(x: np.ndarray, y: np.ndarray, sums: np.ndarray) -> None:
+    for step in range(len(y) // _STEP):
+        b = step * _STEP
+        for row in range(len(x)):
+            x0, x1, x2, x3 = x[row, b], x[row, b + 1], x[row, b + 2], x[row, b + 3]
+            for column in range(y.shape[1]):
+                first = _two_terms(x0, y[b, column], x1, y[b + 1, column])
+                second = _two_terms(x2, y[b + 2, column], x3, y[b + 3, column])
+                sums[row, column] += first + second

@@ -1,0 +1,136 @@
+"""Intersections and chi-squared distances that visit only the bins two histograms share.
+
+Every entry adds its terms in the order of the bins, and a bin that is not shared adds exactly
+zero. So neither the blocks nor the choice between the two inner loops changes any rounding.
+"""
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+from kernelweave.kernels.blocks import COLUMNS, ROWS, Block
+from kernelweave.threads import blocks
+
+# Bins in use, where each starts, then the histogram and the value of every entry, by bin.
+Postings = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+# A distance below this share of the two masses has lost digits to cancellation.
+_CANCELLED = 1 / 32
+
+
+def intersection_block(x: csr_array, y: csr_array) -> Block:
+    """Blocks of sum min(x, y), for canonical matrices of one float type."""
+    return _shared_block(x, y, harmonic=False)
+
+
+def chi2_block(x: csr_array, y: csr_array) -> Block:
+    """Blocks of sum (x - y)^2 / (x + y), which is sum x + sum y - 4 sum 1 / (1/x + 1/y)."""
+    shared = _shared_block(x, y, harmonic=True)
+    x_mass, x_parts = _mass_and_parts(x)
+    y_mass, y_parts = (x_mass, x_parts) if y is x else _mass_and_parts(y)
+
+    def block(rows: slice, columns: slice) -> np.ndarray:
+        values = shared(rows, columns)
+        _finish_chi2(values, rows.start, columns.start, x_mass, y_mass, x_parts, y_parts)
+        return values
+
+    return block
+
+
+def _mass_and_parts(matrix: csr_array) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    parts = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
+    return matrix @ np.ones(matrix.shape[1]), parts
+
+
+def _shared_block(x: csr_array, y: csr_array, harmonic: bool) -> Block:
+    of_rows = {part.start: _postings(x[part], harmonic) for part in blocks(x.shape[0], ROWS)}
+    of_columns = {part.start: _postings(y[part], harmonic) for part in blocks(y.shape[0], COLUMNS)}
+    absent = x.dtype.type(np.inf if harmonic else 0)
+
+    def block(rows: slice, columns: slice) -> np.ndarray:
+        sums = np.zeros((rows.stop - rows.start, columns.stop - columns.start), x.dtype)
+        line = np.full(sums.shape[1], absent)
+        _add_shared(of_rows[rows.start], of_columns[columns.start], harmonic, absent, line, sums)
+        return sums
+
+    return block
+
+
+def _postings(histograms: csr_array, reciprocal: bool) -> Postings:
+    by_bin = histograms.tocsc()
+    bins = np.flatnonzero(np.diff(by_bin.indptr))
+    starts = np.append(by_bin.indptr[bins], by_bin.nnz).astype(np.uint64)
+    with np.errstate(divide="ignore", over="ignore"):
+        values = 1 / by_bin.data if reciprocal else by_bin.data
+    return bins, starts, by_bin.indices.astype(np.uint16), values
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _add_shared(
+    x: Postings, y: Postings, harmonic: bool, absent: float, line: np.ndarray, sums: np.ndarray
+) -> None:
+    x_bins, x_starts, rows, x_values = x
+    y_bins, y_starts, columns, y_values = y
+    one = np.float32(1)
+    j = 0
+    for i in range(len(x_bins)):
+        while j < len(y_bins) and y_bins[j] < x_bins[i]:
+            j += 1
+        if j == len(y_bins) or y_bins[j] != x_bins[i]:
+            continue
+        first, last = y_starts[j], y_starts[j + 1]
+        # A common bin is spread over a full line, which vector instructions sweep.
+        common = (last - first) * 7 > len(line)
+        if common:
+            for b in range(first, last):
+                line[columns[b]] = y_values[b]
+        for a in range(x_starts[i], x_starts[i + 1]):
+            row, value = rows[a], x_values[a]
+            if common and harmonic:
+                for column in range(len(line)):
+                    sums[row, column] += one / (value + line[column])
+            elif common:
+                for column in range(len(line)):
+                    sums[row, column] += value if value < line[column] else line[column]
+            elif harmonic:
+                for b in range(first, last):
+                    sums[row, columns[b]] += one / (value + y_values[b])
+            else:
+                for b in range(first, last):
+                    sums[row, columns[b]] += value if value < y_values[b] else y_values[b]
+        if common:
+            for column in range(len(line)):
+                line[column] = absent
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _finish_chi2(
+    values: np.ndarray,
+    first_row: int,
+    first_column: int,
+    x_mass: np.ndarray,
+    y_mass: np.ndarray,
+    x: tuple[np.ndarray, ...],
+    y: tuple[np.ndarray, ...],
+) -> None:
+    """Turn shared sums into distances. Those of near-equal histograms are summed term by term."""
+    x_starts, x_bins, x_values = x
+    y_starts, y_bins, y_values = y
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            i, j = first_row + row, first_column + column
+            mass = x_mass[i] + y_mass[j]
+            distance = mass - 4.0 * values[row, column]
+            if not distance > _CANCELLED * mass:
+                distance = 0.0
+                a, a_end = np.int64(x_starts[i]), np.int64(x_starts[i + 1])
+                b, b_end = np.int64(y_starts[j]), np.int64(y_starts[j + 1])
+                while a < a_end or b < b_end:
+                    in_x = b == b_end or (a < a_end and x_bins[a] <= y_bins[b])
+                    in_y = a == a_end or (b < b_end and y_bins[b] <= x_bins[a])
+                    u = np.float64(x_values[a]) if in_x else 0.0
+                    v = np.float64(y_values[b]) if in_y else 0.0
+                    distance += (u - v) * ((u - v) / (u + v))
+                    a += in_x
+                    b += in_y
+            values[row, column] = distance

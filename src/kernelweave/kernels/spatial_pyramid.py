@@ -1,0 +1,62 @@
+"""Spatial pyramid kernels (Lazebnik, Schmid and Ponce, 2006)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.features.points import Points
+from kernelweave.kernels.blocks import Block, fill, output_stack
+from kernelweave.kernels.histograms import tiled_histograms
+from kernelweave.kernels.shared_bins import intersection_block
+from kernelweave.threads import thread_map
+
+_LEVELS = (1, 2, 4, 8, 16, 32)
+
+
+@dataclass(frozen=True)
+class SpatialPyramid:
+    """One kernel for each finest grid 2^L: I_0 / 2^L + sum over l = 1..L of I_l / 2^(L - l + 1).
+
+    I_l intersects the word histograms of a 2^l x 2^l grid, divided by the number of points.
+    """
+
+    grids: tuple[int, ...] = (1, 2, 4, 8)
+
+    uses_words: ClassVar[bool] = True
+    is_distance: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require(
+            0 < len(self.grids) == len(set(self.grids) & set(_LEVELS)),
+            f"grids must list different values out of {_LEVELS}, not {self.grids}",
+        )
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(str, self.grids))
+
+    def compute(
+        self,
+        rows: Points,
+        columns: Points | None = None,
+        *,
+        out: np.ndarray | None = None,
+        n_jobs: int = 1,
+    ) -> np.ndarray:
+        out = output_stack(len(self.grids), rows, columns, out)
+
+        def level(grid: int) -> Block:
+            return intersection_block(*tiled_histograms(rows, columns, (grid, grid)))
+
+        grids = [grid for grid in _LEVELS if grid <= max(self.grids)]
+        levels = dict(zip(grids, thread_map(level, grids, n_jobs), strict=True))
+
+        def block(some_rows: slice, some_columns: slice) -> np.ndarray:
+            # Each new level takes half of the weight, and halves that of all coarser ones.
+            kernels = {1: levels[1](some_rows, some_columns)}
+            for grid in grids[1:]:
+                kernels[grid] = (kernels[grid // 2] + levels[grid](some_rows, some_columns)) / 2
+            return np.stack([kernels[grid] for grid in self.grids])
+
+        return fill(out, block, columns is None, n_jobs)
