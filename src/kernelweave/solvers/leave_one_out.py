@@ -1,0 +1,232 @@
+"""One weight vector for all problems, from the leave-one-out loss of a least-squares SVM.
+
+With H the inverse of K_beta + ridge I + a constant, and Y the signs, the score that a sample gets
+from a fit to all the others is Y - (H Y) / diag(H). The weights minimise the cross-entropy of
+those scores, and ordinary SVMs are then trained on K_beta.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from kernelweave.errors import require
+from kernelweave.seeds import named_rng
+from kernelweave.solvers.held_out import calibrated_loss, stratified_order
+from kernelweave.solvers.problem import Problems, Solution
+
+# The intercept. Without it, the rows of a centred kernel sum to 0 and give away the held-out sign.
+_CONSTANT = 1.0
+# Below this share of its diagonal, a kernel's variance is rounding.
+_FLAT = 1e-6
+# The search ends when a step gains less than this in loss.
+_SMALL_GAIN = 1e-4
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    """SVMs on the kernel mixture that best predicts left-out training samples."""
+
+    C: float = 1.0
+    tol: float = 1e-3  # relative duality gap of the SVMs
+    ridge: float = 0.02  # the least ridge, as a share of the mixture's variance
+    max_samples: int = 3000  # above this, the weights come from a stratified subsample
+    max_evaluations: int = 12  # of the loss; each inverts one matrix
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(0 < self.C < np.inf, f"C must be positive and finite, not {self.C}")
+        require(0 < self.tol < 1, f"tol must be between 0 and 1, not {self.tol}")
+        require(0 < self.ridge < np.inf, f"ridge must be positive and finite, not {self.ridge}")
+        require(self.max_samples >= 2, f"max_samples must be at least 2, not {self.max_samples}")
+        require(
+            self.max_evaluations >= 1,
+            f"max_evaluations must be at least 1, not {self.max_evaluations}",
+        )
+
+    def fit(
+        self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
+    ) -> Solution:
+        from kernelweave.solvers.fixed_weights import solve_fixed
+
+        weights = self.learn_weights(stack, problems, progress)
+        return solve_fixed(stack, problems, weights, self.C, self.tol, n_jobs, progress)
+
+    def learn_weights(
+        self, stack: np.ndarray, problems: Problems, progress: bool = False
+    ) -> np.ndarray:
+        """(n_kernels,) weights that sum to 1."""
+        order = stratified_order(problems, named_rng(self.seed, "leave-one-out subsample"))
+        size = min(len(order), self.max_samples)
+        samples = np.sort(order[np.arange(size) * len(order) // size])
+        with threadpool_limits(1, "blas"):
+            loss = LeaveOneOutLoss(stack, problems, samples, self.ridge)
+            weights = np.zeros(len(stack))
+            if len(loss.kernels) > 1:
+                shares = _search(loss, self.max_evaluations, progress)
+                weights[loss.kernels] = shares[:-1] / loss.variances
+            else:
+                weights[loss.kernels] = 1
+        return weights / weights.sum() if weights.any() else np.full(len(stack), 1 / len(stack))
+
+
+class LeaveOneOutLoss:
+    """The loss on `samples`, as a function of shares that sum to 1.
+
+    There is a share for each of `kernels` (those that are not constant), taken at unit variance,
+    and a last one that adds to the ridge, so that no kernel earns weight by standing in for it.
+    """
+
+    def __init__(
+        self, stack: np.ndarray, problems: Problems, samples: np.ndarray, ridge: float
+    ) -> None:
+        self.stack = stack.view()
+        self.stack.flags.writeable = False
+        self.samples = samples
+        self.ridge = ridge
+        costs = problems.costs[:, samples]
+        signs = np.where(costs > 0, problems.signs[:, samples], 0)
+        self.problems = Problems(signs, costs, problems.exclusive)
+        # A sample that counts twice has half the ridge, and is left out with its copy.
+        counts = costs.sum(axis=0) / (costs > 0).sum(axis=0)
+        self.ridge_scale = counts.mean() / counts
+
+        every = np.arange(len(stack))
+        size = len(samples)
+        means = _inner(self.stack, every, samples, np.ones((size, size), stack.dtype)) / size**2
+        diagonals = stack[:, samples, samples].mean(axis=1, dtype=np.float64)
+        self.kernels = np.flatnonzero(diagonals - means > _FLAT * np.abs(diagonals))
+        self.means = means[self.kernels]
+        self.variances = (diagonals - means)[self.kernels]
+
+    def inverse(self, shares: np.ndarray) -> np.ndarray:
+        """H. Raises LinAlgError if the mixture is not positive definite."""
+        weights = shares[:-1] / self.variances
+        matrix = np.empty((len(self.samples),) * 2, self.stack.dtype)
+        offset = _CONSTANT - weights @ self.means
+        _mix(self.stack, self.kernels, self.samples, weights, offset, matrix)
+        matrix[np.diag_indices_from(matrix)] += (self.ridge + shares[-1]) * self.ridge_scale
+        factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
+        factor, failed = factorise(matrix.T, overwrite_a=True, clean=False)
+        if failed:
+            raise np.linalg.LinAlgError("the kernel mixture is not positive definite")
+        inverse = invert(factor, overwrite_c=True)[0].T
+        _mirror(inverse)
+        return inverse
+
+    def residuals(self, inverse: np.ndarray) -> np.ndarray:
+        """(n_problems, n_samples): each sign minus its leave-one-out score."""
+        coefficients = self.problems.signs.astype(inverse.dtype) @ inverse
+        return coefficients / inverse.diagonal().astype(np.float64)
+
+    def __call__(self, shares: np.ndarray) -> tuple[float, np.ndarray]:
+        inverse = self.inverse(shares)
+        diagonal, residuals = inverse.diagonal(), self.residuals(inverse)
+        loss, by_score = calibrated_loss(self.problems.signs - residuals, self.problems)
+
+        # With dH = -H dA H, the derivative by the matrix A is a low-rank term minus H diag(d) H.
+        by_score /= diagonal
+        left = by_score.astype(inverse.dtype) @ inverse
+        low_rank = left.T @ (residuals * diagonal).astype(inverse.dtype)
+        by_matrix = ((low_rank + low_rank.T) / 2).T
+        d = (by_score * residuals).sum(axis=0)
+        rank_update = get_blas_funcs("syrk", (inverse,))
+        for sign in (1, -1):
+            if (chosen := sign * d > 0).any():
+                rows = inverse[chosen]
+                rows *= np.sqrt(sign * d[chosen, None]).astype(rows.dtype)
+                by_matrix = rank_update(-sign, rows.T, 1.0, by_matrix, overwrite_c=True)
+        lower = np.ascontiguousarray(by_matrix.T)
+        _mirror(lower)
+
+        by_weight = _inner(self.stack, self.kernels, self.samples, lower)
+        by_weight -= self.means * lower.sum(dtype=np.float64)
+        return loss, np.append(by_weight / self.variances, lower.diagonal() @ self.ridge_scale)
+
+
+def _search(loss: LeaveOneOutLoss, max_evaluations: int, progress: bool) -> np.ndarray:
+    """L-BFGS on the roots of the shares: unlike logarithms, they reach 0 in a few steps."""
+    start = np.full(len(loss.kernels) + 1, 1 / (len(loss.kernels) + 1))
+    tried: list[tuple[float, np.ndarray]] = []
+    bar = tqdm(desc="Kernel weights", total=max_evaluations, leave=False, disable=not progress)
+
+    def objective(roots: np.ndarray) -> tuple[float, np.ndarray]:
+        if len(tried) == max_evaluations:
+            raise StopIteration
+        norm = roots @ roots
+        shares = roots**2 / norm
+        value, gradient = loss(shares)
+        tried.append((value, shares))
+        bar.update()
+        return value, 2 * roots / norm * (gradient - gradient @ shares)
+
+    with bar:
+        try:
+            # The first step has length 1, so the radius sets how far it turns.
+            minimize(
+                objective,
+                2 * np.sqrt(start),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=[(0, None)] * len(start),
+                options={"ftol": _SMALL_GAIN},
+            )
+        except StopIteration:
+            pass
+    loss.tried = tried
+    return min(tried, key=lambda pair: pair[0])[1]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _mix(
+    stack: np.ndarray,
+    kernels: np.ndarray,
+    samples: np.ndarray,
+    weights: np.ndarray,
+    offset: float,
+    out: np.ndarray,
+) -> None:
+    """Fill the lower triangle of `out` with the mixture on `samples`, plus `offset`."""
+    total = np.empty(stack.shape[1])
+    for a in range(len(samples)):
+        end = samples[a] + 1
+        for j in range(end):
+            total[j] = offset
+        for k in range(len(kernels)):
+            row, weight = stack[kernels[k], samples[a]], weights[k]
+            for j in range(end):
+                total[j] += weight * row[j]
+        for b in range(a + 1):
+            out[a, b] = total[samples[b]]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _inner(
+    stack: np.ndarray, kernels: np.ndarray, samples: np.ndarray, matrix: np.ndarray
+) -> np.ndarray:
+    """The inner product of each kernel, on `samples`, with a symmetric matrix."""
+    products = np.zeros(len(kernels))
+    spread = np.zeros(stack.shape[1])
+    for a in range(len(samples)):
+        for b in range(a):
+            spread[samples[b]] = 2.0 * matrix[a, b]
+        spread[samples[a]] = matrix[a, a]
+        for k in range(len(kernels)):
+            row, total = stack[kernels[k], samples[a]], 0.0
+            for j in range(samples[a] + 1):
+                total += spread[j] * row[j]
+            products[k] += total
+    return products
+
+
+@njit(cache=True, nogil=True)
+def _mirror(matrix: np.ndarray) -> None:
+    """Copy the lower triangle to the upper, in strips that stay in cache."""
+    for start in range(0, len(matrix), 64):
+        for i in range(start, len(matrix)):
+            for j in range(start, min(start + 64, i)):
+                matrix[j, i] = matrix[i, j]
