@@ -1,11 +1,14 @@
 """The last step of every reader that takes its labels from a file."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from kernelweave.datasets.dataset import Dataset
+from kernelweave.datasets.image_index import ImageIndex
+from kernelweave.datasets.listing import note
+from kernelweave.errors import require
 
 
 def assemble(
@@ -25,5 +28,27 @@ def assemble(
     return Dataset(ids, paths, tuple(concepts), labels, exclusive=False, notes=notes)
 
 
-def unlabelled(images: Sequence[str], labelled: Collection[str]) -> list[str]:
-    return [name for name in images if name not in labelled]
+def locate(
+    folder: Path, rows: Iterable[tuple[str, str, set[str]]]
+) -> tuple[dict[str, set[str]], tuple[str, ...]]:
+    """Rows of (file and line, image name, concepts) -> the concepts of each image, and notes."""
+    index = ImageIndex(folder)
+    present: dict[str, set[str]] = {}
+    missing = []
+    for where, written, concepts in rows:
+        if image := index.find(written, where):
+            require(
+                present.setdefault(image, concepts) == concepts,
+                f"{where}: an earlier row gives {written} other labels. Keep one of the rows.",
+            )
+        else:
+            missing.append(written)
+    require(present, f"None of the labelled images is in {folder}. Looked for {missing[:3]}.")
+    return present, mismatches(index, present, missing)
+
+
+def mismatches(index: ImageIndex, found: Collection[str], missing: list[str]) -> tuple[str, ...]:
+    rest = [name for name in index.names if name not in found]
+    return note("Rows with no image, left out", missing) + note(
+        "Images with no row, left out", rest
+    )

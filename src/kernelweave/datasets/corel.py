@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelweave.datasets.assemble import assemble, unlabelled
+from kernelweave.datasets.assemble import assemble, locate
 from kernelweave.datasets.dataset import Dataset
-from kernelweave.datasets.image_index import ImageIndex
-from kernelweave.datasets.listing import note
 from kernelweave.datasets.text import read_fields, read_text
 from kernelweave.errors import require
 
@@ -23,21 +21,15 @@ class Corel:
         vocabulary = folder / "labels" / "words"
         lines = enumerate(read_text(vocabulary).split("\n"), start=1)
         words = {str(number): line.strip() for number, line in lines if line.strip()}
-        index = ImageIndex(folder)
-        present: dict[str, set[str]] = {}
-        missing = []
+        rows = []
         for path in (folder / "labels" / "training_label", folder / "labels" / "test_label"):
             for line, (written, *numbers) in read_fields(path):
                 where = f"{path}, line {line}"
                 for number in numbers:
                     require(number in words, f"{where}: {vocabulary} has no word number {number}.")
-                if image := index.find(written, where):
-                    present.setdefault(image, set()).update(words[number] for number in numbers)
-                else:
-                    missing.append(written)
-        require(present, f"None of the images that {folder / 'labels'} lists is in {folder}.")
+                rows.append((where, written, {words[number] for number in numbers}))
+        present, notes = locate(folder, rows)
         used = set().union(*present.values())
-        concepts = [word for word in dict.fromkeys(words.values()) if word in used]
-        notes = note("Rows with no image, left out", missing)
-        notes += note("Images with no row, left out", unlabelled(index.names, present))
-        return assemble(folder, concepts, present, notes)
+        return assemble(
+            folder, [w for w in dict.fromkeys(words.values()) if w in used], present, notes
+        )

@@ -3,6 +3,7 @@
 import posixpath
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from kernelweave.datasets.listing import image_names
@@ -19,13 +20,21 @@ def ends_with(path: str, tail: str) -> bool:
     return f"/{path}".endswith(f"/{tail}")
 
 
+def _before_dot(name: str) -> str:
+    return plain_path(name.rpartition("/")[2]).rpartition("/")[2].partition(".")[0].lower()
+
+
 class ImageIndex:
     """The images below a folder, by name with or without extension or folders, in any case."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, only: Iterable[str] | None = None) -> None:
+        """`only` lists the names that will be asked for, which saves time in a huge folder."""
         self.folder = folder
         self.names = image_names(folder)
         require(self.names, f"There is no image in {folder} or its subfolders.")
+        if only is not None:
+            wanted = set(map(_before_dot, only))
+            self.names = [name for name in self.names if _before_dot(name) in wanted]
         self._by_path: dict[str, list[str]] = defaultdict(list)
         self._by_tail: dict[str, list[str]] = defaultdict(list)
         for name in self.names:

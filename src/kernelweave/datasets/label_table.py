@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelweave.datasets.assemble import assemble, unlabelled
+from kernelweave.datasets.assemble import assemble, mismatches
 from kernelweave.datasets.dataset import Dataset
 from kernelweave.datasets.image_index import ImageIndex
 from kernelweave.datasets.listing import note
@@ -57,8 +57,7 @@ class LabelTable:
 
         spellings = Counter(concept.lower() for concept in concepts)
         notes = (
-            note("Rows with no image, left out", sheet.missing)
-            + note("Images with no row, left out", unlabelled(index.names, set(sheet.images)))
+            mismatches(index, set(sheet.images), sheet.missing)
             + note("Images with an empty label, left out", blank)
             + note("Columns not used", [c.name for c in sheet.columns if c not in columns])
             + note(

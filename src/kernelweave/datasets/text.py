@@ -1,8 +1,10 @@
 """Label files as text."""
 
+import re
 from pathlib import Path
 
-from kernelweave.errors import InputError
+from kernelweave.datasets.listing import entries
+from kernelweave.errors import InputError, require
 
 
 def read_text(path: Path) -> str:
@@ -22,3 +24,20 @@ def read_fields(path: Path) -> list[tuple[int, list[str]]]:
     """The line number and the space-separated fields of each line that has any."""
     lines = enumerate(read_text(path).split("\n"), start=1)
     return [(number, fields) for number, line in lines if (fields := line.split())]
+
+
+def one_file(folder: Path, setting: str, given: str | None, pattern: str) -> Path:
+    """The file that a reader's setting names, or else the only one whose name fits `pattern`."""
+    if given is not None:
+        return folder / given
+    found = [
+        entry.name
+        for entry in entries(folder)
+        if re.fullmatch(pattern, entry.name, re.IGNORECASE) and entry.is_file()
+    ]
+    require(
+        len(found) == 1,
+        f"{folder} should hold one {setting} file, but has {' and '.join(found) or 'none'}. "
+        f"Keep just one, called {setting}.txt, or give its name as the reader's `{setting}`.",
+    )
+    return folder / found[0]

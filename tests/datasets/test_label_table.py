@@ -1,0 +1,142 @@
+import unicodedata
+
+import pytest
+
+from kernelweave.datasets.label_table import LabelTable
+from kernelweave.errors import InputError
+
+IMAGES = ("pics/a.jpg", "pics/b.JPG", "pics/c.png")
+
+
+@pytest.fixture
+def read(make):
+    def read_table(text, images=IMAGES, **settings):
+        return LabelTable(**settings).read(make(*images, texts={"labels.csv": text}))
+
+    return read_table
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,label\na.jpg,NA\nb.JPG,001\nc.png,NA\n",
+        "\ufeffIMAGE;Label\r\nc.png;NA\r\n;\r\n\r\nb.JPG;001\r\na.jpg;NA",
+        "My photos, 2024\n\nclass\tfile\nNA\ta\n001\tb\nNA\tc\n",
+        "sep=;\nExported;today\nphoto;species\na;NA\nb;001\nc;NA\nTotal;3\n",
+        'image , label\n"pics/a.jpg", "NA"\n.\\pics\\b.jpg , 001\n/old/pics/c.png,NA\n',
+        ",image,label,size,note\n0,a,NA,1,x\n1,b,001,2,\n2,c,NA,3,y\n",
+        "id,path,label\na,pics/a.jpg,NA\nb,pics/b.JPG,001\nc,pics/c.png,NA\n",
+        "a.jpg,NA\nb.JPG,001\nc.png,NA\n",
+        "image,NA,001\na,1,0\nb,0,1\nc,1,0\n",
+    ],
+)
+def test_one_label_an_image(read, positives, text):
+    data = read(text)
+    assert positives(data) == dict(zip(IMAGES, [{"NA"}, {"001"}, {"NA"}], strict=True))
+    assert (data.ids, data.concepts, data.exclusive) == (IMAGES, ("001", "NA"), True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,labels\na,sea;blue sky\nb,sea\nc,\n",
+        "image;tags\na;sea, blue sky\nb;sea\nc\n",
+        'image,labels\na,"sea,blue sky"\nb,sea\nc,\n',
+        "image,labels\na,blue sky|sea\nb,sea\nc,\n",
+        "image,labels\na,\"['sea', 'blue sky']\"\nb,['sea']\nc,[]\n",
+        "image,label\na,sea\nb,sea\na,blue sky\nc,\n",
+        "image,sea,blue sky\na,1,1\nb,1,0\nc,0,0\n",
+        "image;sea;blue sky;author\na;TRUE;1,0;me\nb;yes;0,0;you\nc;False;0,0;me\n",
+        "image,sea,blue sky\na,x,X\nb,x,\nc,,\n",
+    ],
+)
+def test_several_labels_an_image(read, positives, text):
+    data = read(text)
+    assert positives(data) == dict(zip(IMAGES, [{"sea", "blue sky"}, {"sea"}, set()], strict=True))
+    assert (data.concepts, data.exclusive) == (("blue sky", "sea"), False)
+
+
+def test_mismatches_are_reported(read):
+    data = read("image,label\ngone,x\na,cat\nb,dog\nd,\n", images=(*IMAGES, "d.jpg"))
+    assert data.ids == IMAGES[:2]
+    assert data.notes == (
+        "Rows with no image, left out (1): line 2 'gone'",
+        "Images with no row, left out (1): pics/c.png",
+        "Images with an empty label, left out (1): d.jpg",
+    )
+
+
+def test_accents_match_however_they_are_composed(read, positives):
+    on_disk, label = (unicodedata.normalize("NFD", word) for word in ("été.jpg", "café"))
+    data = read(f"image,label\nété.jpg,café\nb,{label}\n", images=(on_disk, "b.jpg"))
+    assert positives(data) == {on_disk: {"café"}, "b.jpg": {"café"}}
+
+
+def test_numbers_that_look_like_image_names(read, positives):
+    data = read(",id,label\n0,2,0\n1,0,1\n2,1,2\n", images=("0.jpg", "1.jpg", "2.jpg"))
+    assert positives(data) == {"2.jpg": {"0"}, "0.jpg": {"1"}, "1.jpg": {"2"}}
+
+
+def test_a_class_column_beside_folders_of_the_same_names(read, positives):
+    data = read("file,label\ncat/1.jpg,cat\ndog/1.jpg,dog\n", images=("cat/1.jpg", "dog/1.jpg"))
+    assert positives(data) == {"cat/1.jpg": {"cat"}, "dog/1.jpg": {"dog"}}
+
+
+def test_table_and_images_may_be_anywhere(make, positives):
+    root = make("x/a.jpg", "x/b.jpg", texts={"y/t.tsv": "image\tlabel\na\t0\nb\t1\n"})
+    data = LabelTable(str(root / "y/t.tsv"), str(root / "x")).read(root / "unused")
+    assert positives(data) == {"a.jpg": {"0"}, "b.jpg": {"1"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "settings", "first"),
+    [
+        ("image,kind,site\na,u,p\nb,v,q\n", "'kind', 'site'", {"label_columns": ("Site",)}, {"p"}),
+        ("one,two,label\na,b,u\nb,a,v\n", "both name images", {"image_column": "two"}, {"v"}),
+        ("image,tags\na,u v\nb,u\nc,v\n", "line 2: is 'u v'", {"separator": " "}, {"u", "v"}),
+        ('image,label\na,"u, v"\nb,w\n', "line 2: is 'u, v'", {"separator": ""}, {"u, v"}),
+        (
+            "image,u,v,n\na,1,0,0\nb,0,1,1\nc,1,1,2\n",
+            "line 4: the column 'n' holds '2'",
+            {"label_columns": ("u", "v")},
+            {"u"},
+        ),
+    ],
+)
+def test_an_ambiguity_is_named_and_a_setting_resolves_it(
+    read, positives, text, message, settings, first
+):
+    with pytest.raises(InputError, match=message):
+        read(text)
+    assert positives(read(text, **settings))["pics/a.jpg"] == first
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("image,label\nx.jpg,u\n", "no column names an image"),
+        ("image,label\na,\nb,\n", "no labels"),
+        ("image,labels\na,u\nb,u,v\n", "line 3: 'v' stands in a column with no header"),
+        ('image,label\na,u\nb,"v\nc,u\n', "line 3: .* quotes"),
+        ("a,1,0\nb,0,1\n", "line 1: no header"),
+        ("image,u,v\na,1,0\nb,,1\nc,0,1\n", "line 3: the column 'u' holds ''"),
+        ("image,u,v\na,1,0\na,0,1\n", "line 3: pics/a.jpg has other values on line 2"),
+        ("image,u,u\na,1,0\nb,0,1\n", "2 columns called 'u'"),
+        ("image,label\nx/pics/a.jpg,u\ny/pics/a.jpg,v\n", "line 3: .* both lead to pics/a.jpg"),
+        ("image,label\na,u\nb,café\n".encode("cp1252"), "line 3: this is not UTF-8"),
+    ],
+)
+def test_bad_tables_are_refused_with_the_cause(read, text, message):
+    with pytest.raises(InputError, match=f"labels.csv.*{message}"):
+        read(text)
+
+
+def test_a_name_that_fits_two_files_is_refused(read):
+    with pytest.raises(InputError, match=r"line 2: 'a' could be x/a\.jpg or y/a\.jpg"):
+        read("image,label\na,u\n", images=("x/a.jpg", "y/a.jpg"))
+
+
+def test_a_name_in_another_folder_is_another_image(read):
+    data = read("image,label\ntest/a.jpg,u\ntrain/b.jpg,v\n", images=("train/a.jpg", "train/b.jpg"))
+    assert data.ids == ("train/b.jpg",)
