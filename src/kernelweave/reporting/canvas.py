@@ -1,0 +1,124 @@
+"""What all figures share: colours, safe labels, the mark of the data, and small PNGs."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+from matplotlib import font_manager, style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
+from PIL import Image, ImageOps
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+)
+GREY, INK = "#BBBBBB", "#333333"
+
+MAX_NAMES = 130  # along one axis; more cannot be read
+_NAME_LENGTH = 32
+_MARGIN = 3.0  # inches around the plots, for labels; what stays blank is cropped
+
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "figure.dpi": 110,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlesize": 9,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # a fixed place spares a second layout of every label
+    "grid.color": "#E8E8E8",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+}
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Our style, whatever the user's matplotlibrc says."""
+    with style.context(["default", _STYLE]):
+        yield
+
+
+def label(text: str, length: int = _NAME_LENGTH) -> str:
+    """One line of at most `length` characters; those that the font lacks become escapes."""
+    shown = "".join(map(_drawable, text))
+    half = length // 2
+    return shown if len(shown) <= length else f"{shown[:half]}…{shown[1 - half :]}"
+
+
+@cache
+def _drawable(character: str) -> str:
+    font = font_manager.get_font(font_manager.findfont("DejaVu Sans"))
+    if character.isprintable() and font.get_char_index(ord(character)):
+        return character
+    return ascii(character)[1:-1]
+
+
+def width_for(concepts: int) -> float:
+    """Inches for a plot with a column for each concept."""
+    return float(np.clip(0.16 * concepts, 6.5, 12.5))
+
+
+def name_columns(axes: Axes, names: Sequence[str]) -> None:
+    """Write names under x = 0, 1, ... Plain texts are several times cheaper than ticks."""
+    axes.set(xlim=(-0.7, len(names) - 0.3), xticks=[])
+    if len(names) > MAX_NAMES:
+        axes.set_xlabel(f"{len(names)} columns, named in the tables")
+        return
+    below = offset_copy(axes.get_xaxis_transform(), axes.get_figure(root=False), y=-0.05)
+    size = 8 if len(names) <= 80 else 7
+    for x, name in enumerate(names):
+        axes.text(x, 0, label(name), transform=below, rotation=90, ha="center", va="top", size=size)
+
+
+def name_lines(axes: Axes, names: Sequence[str]) -> None:
+    """Write names beside y = 0, 1, ..., from the top down."""
+    axes.set(ylim=(len(names) - 0.5, -0.5), yticks=[])
+    left = offset_copy(axes.get_yaxis_transform(), axes.get_figure(root=False), x=-0.06)
+    for y, name in enumerate(names):
+        axes.text(0, y, label(name), transform=left, ha="right", va="center", size=8)
+
+
+class Canvas:
+    """A grid of plots, `width` by `height` inches in all, under a title."""
+
+    def __init__(self, title: str, width: float, height: float, **grid: float) -> None:
+        self._title = title
+        self.figure = Figure(figsize=(width + 2 * _MARGIN, height + _MARGIN + 1))
+        full_width, full_height = self.figure.get_size_inches()
+        self._grid = self.figure.add_gridspec(
+            left=_MARGIN / full_width,
+            right=1 - _MARGIN / full_width,
+            bottom=_MARGIN / full_height,
+            top=1 - 1 / full_height,
+            **grid,  # type: ignore[arg-type]
+        )
+        self.axes: list[Axes] = list(self._grid.subplots(squeeze=False).flat)
+
+    def png(self, data: str) -> bytes:
+        """Data that is not real is named above the title."""
+        left = self._grid.left or 0
+        inch = 1 / self.figure.get_figheight()
+        self.figure.text(left, 1 - 0.55 * inch, label(self._title, 90), size=11, weight="bold")
+        if data != "real":
+            box = {"facecolor": "#FFE9A8", "edgecolor": ORANGE, "pad": 2}
+            self.figure.text(left, 1 - 0.27 * inch, f"{data.upper()} DATA", weight="bold", bbox=box)
+        agg = FigureCanvasAgg(self.figure)
+        agg.draw()
+        image = Image.fromarray(np.asarray(agg.buffer_rgba())).convert("RGB")
+        image = ImageOps.expand(image.crop(ImageOps.invert(image).getbbox()), 12, "white")
+        file = io.BytesIO()
+        image.quantize(256, Image.Quantize.FASTOCTREE).save(file, "PNG")
+        return file.getvalue()

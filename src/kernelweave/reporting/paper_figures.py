@@ -1,0 +1,137 @@
+"""The kinds of figure that a report's spec can ask for. Each is None if its rows were not run."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.lines import Line2D
+
+from kernelweave.reporting.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    VERMILION,
+    Canvas,
+    label,
+    name_columns,
+    width_for,
+)
+from kernelweave.reporting.findings import Contrast, Findings
+from kernelweave.reporting.scores import metric_name
+from kernelweave.reporting.spec import Figure
+
+_MARKERS = "osD^vPX"
+_SIGNIFICANT = ((1, "^", BLUE, 0.96), (-1, "v", VERMILION, 0.04))  # outcome, mark, colour, height
+
+
+def curves(figure: Figure, findings: Findings) -> Canvas | None:
+    scores = findings.scores
+    series = {name: found for name in figure.rows if (found := scores.find([name], scores.metric))}
+    if not series:
+        return None
+    canvas = Canvas(figure.title, 5, 3.4)
+    [axes] = canvas.axes
+    # Sizes stand at equal steps, and each row a little aside, so that error bars do not overlap.
+    sizes = sorted({*scores.sizes, *(point.n_train for point in figure.published)})
+    handles: list = []
+    for i, found in enumerate(series.values()):
+        x = np.searchsorted(sizes, list(found)) + 0.03 * (i - (len(series) - 1) / 2)
+        means, stds = np.transpose([scores.overall(row, scores.metric) for [row] in found.values()])
+        look = {"marker": _MARKERS[i % len(_MARKERS)], "color": COLOURS[i % len(COLOURS)]}
+        handles.append(axes.errorbar(x, means, stds, ms=5, lw=1.2, capsize=2, **look))  # type: ignore[arg-type]
+    for point in figure.published:
+        handles += axes.plot(sizes.index(point.n_train), point.value, "*", c="black", ms=11)
+    names = [*series, *(point.label for point in figure.published)]
+    axes.legend(
+        handles, [label(name, 36) for name in names], loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    axes.set_xticks(range(len(sizes)), map(str, sizes))
+    axes.set(xlim=(-0.3, len(sizes) - 0.7), xlabel="training size N")
+    axes.set(ylabel=metric_name(scores.metric), title="mean ± standard deviation over repeats")
+    axes.grid(axis="y")
+    return canvas
+
+
+def differences(figure: Figure, findings: Findings) -> Canvas | None:
+    contrasts = [found[-1] for panel in figure.panels if (found := findings.compare(panel))]
+    if not contrasts:
+        return None
+    concepts = findings.scores.concepts
+    panels = len(contrasts)
+    canvas = Canvas(figure.title, width_for(len(concepts)), 2.4 * panels, nrows=panels, hspace=0.25)
+    twins = [findings.papers_way(contrast) for contrast in contrasts]
+    for axes, contrast, twin in zip(canvas.axes, contrasts, twins, strict=True):
+        _bars(axes, contrast, twin)
+    name_columns(canvas.axes[-1], concepts)
+
+    keys = {"± standard deviation\nover repeats": Line2D([], [], c=INK, marker="|", ms=10, ls="")}
+    if any(contrast.enough_repeats for contrast in contrasts):
+        keys |= {
+            f"gain, p ≤ {findings.alpha:g}": Line2D([], [], c=BLUE, marker="^", mfc="w", ls=""),
+            f"loss, p ≤ {findings.alpha:g}": Line2D(
+                [], [], c=VERMILION, marker="v", mfc="w", ls=""
+            ),
+            "filled: also after\nBenjamini-Hochberg": Line2D([], [], c=INK, marker="^", ls=""),
+        }
+    if any(twins):
+        keys["selected by the\nreported scores"] = Line2D([], [], c="k", marker="x", ms=4, ls="")
+    canvas.axes[0].legend(keys.values(), keys, loc="upper left", bbox_to_anchor=(1, 1))
+    return canvas
+
+
+def _bars(axes: Axes, contrast: Contrast, twin: Contrast | None) -> None:
+    means, stds = np.nan_to_num(contrast.concept_means), contrast.concept_stds
+    columns = np.arange(len(means))
+    outcomes, confirmed = contrast.outcomes(), contrast.outcomes(adjusted=True)
+    corners = [
+        [(x - 0.4, 0), (x - 0.4, y), (x + 0.4, y), (x + 0.4, 0)] for x, y in enumerate(means)
+    ]
+    colours = np.array([VERMILION, GREY, BLUE])[outcomes + 1].tolist()
+    axes.add_collection(PolyCollection(corners, facecolors=colours, linewidths=0))
+    axes.vlines(columns, means - stds, means + stds, INK, lw=0.6)
+    axes.axhline(0, c=INK, lw=0.8)
+    if twin:
+        axes.plot(columns, twin.concept_means, "x", c="black", ms=3.5, mew=0.8)
+    edge = axes.get_xaxis_transform()
+    for outcome, marker, colour, height in _SIGNIFICANT:
+        for found, fill in ((outcomes, "white"), (confirmed, colour)):
+            x = columns[found == outcome]
+            axes.plot(x, np.full(len(x), height), marker, c=colour, mfc=fill, ms=5, transform=edge)
+    axes.margins(y=0.12)
+    axes.autoscale_view()
+    axes.set(xlim=(-0.7, len(means) - 0.3), xticks=[])
+    axes.set_ylabel(f"difference in {metric_name(contrast.metric)}")
+    axes.set_title(
+        f"{label(contrast.row.name)} minus {label(contrast.against.name)} at "
+        f"N = {contrast.row.n_train}: mean {contrast.mean:+.4f}\n{contrast.tally}",
+        pad=3,
+    )
+    axes.grid(axis="y")
+
+
+def slant(figure: Figure, findings: Findings) -> Canvas:
+    from kernelweave.kernels.phocol import slant as slant_of  # spares other reports Numba
+
+    bins = 10
+    histograms = {
+        "all in the top bin": np.eye(bins)[-1],
+        "flat": np.full(bins, 1 / bins),
+        "all in the bottom bin": np.eye(bins)[0],
+    }
+    canvas = Canvas(figure.title, 7, 3, nrows=2, ncols=3, hspace=0.45, wspace=0.25)
+    edges = np.arange(bins + 1) + 0.5
+    for i, (name, histogram) in enumerate(histograms.items()):
+        upper, lower = canvas.axes[i], canvas.axes[i + 3]
+        accumulated = np.cumsum(histogram)
+        upper.stairs(histogram, edges, fill=True, color=BLUE)
+        lower.stairs(accumulated / accumulated.sum(), edges, fill=True, color=VERMILION)
+        upper.set(title=name)
+        lower.set(title=f"slant {abs(float(slant_of(histogram))):.3f}", xlabel="intensity bin")
+    for axes in canvas.axes:
+        axes.set(ylim=(0, 1), yticks=[0, 1], xticks=[1, bins])
+    canvas.axes[0].set_ylabel("histogram")
+    canvas.axes[3].set_ylabel("accumulated")
+    return canvas
+
+
+KINDS = {"curves": curves, "differences": differences, "slant": slant}

@@ -1,0 +1,155 @@
+"""The report's CSV files, each as lines of cells with the header first."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from kernelweave.evaluation.results import ROW, Results
+from kernelweave.evaluation.significance import benjamini_hochberg, mean_and_std
+from kernelweave.reporting.findings import Contrast, Findings
+from kernelweave.reporting.scores import Row, Scores, by_row
+from kernelweave.reporting.spec import About
+
+Lines = Iterator[Sequence[object]]
+
+_PAIR = ["row", "against", "n_train", "metric"]
+_OUTCOMES = {1: "gain", 0: "not significant", -1: "loss"}
+
+
+def summary(scores: Scores) -> Lines:
+    yield [*ROW, "metric", "mean", "std"]
+    for row in scores.rows:
+        for metric in scores.metrics:
+            if (row, metric) in scores:
+                yield [*row, metric, *_rounded(scores.overall(row, metric), 6)]
+
+
+def per_class(scores: Scores) -> Lines:
+    """Means over repeats. A column for each row keeps the file small."""
+    names = list(dict.fromkeys(row[:2] for row in scores.rows))
+    absent = np.full(len(scores.concepts), np.nan)
+    yield ["metric", "n_train", "concept", *("/".join(name) for name in names)]
+    for metric in scores.metrics:
+        for size in scores.sizes:
+            keys = [(Row(*name, size), metric) for name in names]
+            columns = [mean_and_std(scores[key])[0] if key in scores else absent for key in keys]
+            for concept, values in zip(scores.concepts, np.transpose(columns), strict=True):
+                yield [metric, size, concept, *_rounded(values, 4)]
+
+
+def weights(results: Results) -> Lines:
+    """Mean and standard deviation over concepts."""
+    yield [*ROW, "kernel", "mean", "std"]
+    groups = results.weights.groupby([*ROW, "kernel"], sort=False, observed=True)["weight"]
+    for key, *values in groups.agg(["mean", "std"]).itertuples():
+        yield [*key, *_rounded(values, 4)]
+
+
+def learned_weights(results: Results, rows: Sequence[Row]) -> dict[Row, pd.DataFrame]:
+    """A table (concepts, kernels) for each of `rows` that weighs its kernels unequally."""
+    table = results.weights
+    parts = by_row(table[table["method"].isin({row.method for row in rows})])
+    return {
+        row: parts[row].pivot_table(
+            "weight", "concept", "kernel", fill_value=0.0, sort=False, observed=True
+        )
+        for row in rows
+        if row in parts and parts[row]["weight"].nunique() > 1
+    }
+
+
+def weights_per_class(learned: dict[Row, pd.DataFrame]) -> Lines:
+    kernels = list(dict.fromkeys(kernel for table in learned.values() for kernel in table))
+    yield [*ROW, "concept", *kernels]
+    for row, table in learned.items():
+        for concept, *values in table.reindex(columns=kernels).itertuples():
+            yield [*row, concept, *_rounded(values, 3)]
+
+
+def choices(results: Results) -> Lines:
+    yield [*ROW, "setting", "value", "count", "share"]
+    keys = [*ROW, "setting"]
+    for key, part in results.choices.groupby(keys, sort=False, observed=True):
+        counts = part.groupby("value", sort=False, observed=True)["count"].sum()
+        for value, count in counts.sort_values(ascending=False, kind="stable").items():
+            yield [*key, value, count, round(count / counts.sum(), 4)]
+
+
+def convergence(results: Results) -> Lines:
+    columns = [*ROW, "fits", "unconverged", "worst_gap"]
+    yield columns
+    for *cells, gap in results.convergence[columns].itertuples(index=False):
+        yield [*cells, _significant(gap)]
+
+
+def wilcoxon_per_concept(findings: Findings) -> Lines:
+    yield [*_PAIR, "concept", "repeats", "difference", "std", "p", "p_bh", "outcome", "outcome_bh"]
+    for contrast in findings.detailed:
+        tests, adjusted = contrast.per_concept
+        outcomes = contrast.outcomes(), contrast.outcomes(adjusted=True)
+        for i, (concept, test) in enumerate(zip(findings.scores.concepts, tests, strict=True)):
+            yield [
+                *_pair(contrast),
+                concept,
+                test.pairs,
+                *_rounded([contrast.concept_means[i], contrast.concept_stds[i]], 4),
+                *map(_significant, (test.p, adjusted[i])),
+                *(
+                    _OUTCOMES[each[i]] if contrast.enough_repeats else "too few"
+                    for each in outcomes
+                ),
+            ]
+
+
+def wilcoxon_across_classes(findings: Findings) -> Lines:
+    header = [*_PAIR, "repeats", "concepts", "difference", "std", "ahead", "behind", "p", "p_bh"]
+    yield [*header, "outcome", "gains", "losses", "gains_bh", "losses_bh"]
+    adjusted = benjamini_hochberg(np.array([each.across.p for each in findings.contrasts]))
+    for contrast, p_bh in zip(findings.contrasts, adjusted, strict=True):
+        test = contrast.across
+        counted = contrast.enough_repeats and contrast in findings.detailed
+        yield [
+            *_pair(contrast),
+            contrast.repeats,
+            test.pairs,
+            *_rounded([contrast.mean, contrast.std], 4),
+            contrast.ahead,
+            contrast.behind,
+            *map(_significant, (test.p, p_bh)),
+            _OUTCOMES[test.outcome(findings.alpha)] if contrast.enough_concepts else "too few",
+            *(contrast.counts() + contrast.counts(adjusted=True) if counted else [None] * 4),
+        ]
+
+
+def claims(findings: Findings, about: About, unconverged: dict[Row, int]) -> Lines:
+    header = ["claim", "source", "data", "rows", "n_train", "metric", "published", "ours", "p"]
+    yield [*header, "verdict", "unconverged", "ours_paper_selection", "verdict_paper_selection"]
+    for ruling in findings.rulings:
+        claim, judgement, twin = ruling.claim, ruling.judgement, ruling.papers_way
+        yield [
+            claim.text,
+            "paper" if claim.published else "our own check",
+            about.data,
+            " vs ".join([row.name for row in ruling.rows] or claim.rows),
+            ruling.rows[0].n_train if ruling.rows else None,
+            ruling.metric,
+            claim.published,
+            "; ".join(filter(None, [judgement.ours, ruling.tally])),
+            None if judgement.p is None else _significant(judgement.p),
+            judgement.verdict,
+            sum(unconverged.get(row, 0) for row in ruling.rows),
+            *((twin.ours, twin.verdict) if twin else (None, None)),
+        ]
+
+
+def _pair(contrast: Contrast) -> list[object]:
+    return [contrast.row.name, contrast.against.name, contrast.row.n_train, contrast.metric]
+
+
+def _rounded(values: Sequence[float] | np.ndarray, decimals: int) -> list[float]:
+    return (np.round(values, decimals) + 0.0).tolist()  # adding zero turns -0.0 into 0.0
+
+
+def _significant(value: float) -> float:
+    return float(f"{value:.4g}")
