@@ -23,23 +23,28 @@ class Normaliser:
     width: float  # 0 for a block that is a kernel already
     scale: float
     column_means: np.ndarray  # (n_train,), or empty without centring
+    shares: np.ndarray | None = None  # (n_train,) sample weights that sum to 1; None if equal
 
     @classmethod
     def fit_transform(
-        cls, block: np.ndarray, normalize: Normalization, is_distance: bool = False
+        cls,
+        block: np.ndarray,
+        normalize: Normalization,
+        is_distance: bool = False,
+        shares: np.ndarray | None = None,
     ) -> Self:
         """Learn from a square training block, and turn that block into its kernel in place."""
         no_centring = np.empty(0, block.dtype)
-        width = (_mean(block) or 1.0) if is_distance else 0.0
+        width = (pair_mean(block, shares) or 1.0) if is_distance else 0.0
         cls(width, 1.0, no_centring).transform(block)
         if normalize is None:
             return cls(width, 1.0, no_centring)
-        diagonal = _mean(block.diagonal())
-        spread = diagonal if normalize == "trace" else diagonal - _mean(block)
+        diagonal = float(_row_means(block.diagonal(), shares))
+        spread = diagonal if normalize == "trace" else diagonal - pair_mean(block, shares)
         scale = 1 / spread if spread > _CONSTANT * abs(diagonal) else 0.0
-        means = block.mean(axis=1) if normalize == "center" else no_centring
-        cls(0.0, scale, means).transform(block)
-        return cls(width, scale, means)
+        means = _row_means(block, shares) if normalize == "center" else no_centring
+        cls(0.0, scale, means, shares).transform(block)
+        return cls(width, scale, means, shares)
 
     def transform(self, block: np.ndarray) -> np.ndarray:
         """Turn an (n_samples, n_train) block into its kernel in place, and return it."""
@@ -48,11 +53,17 @@ class Normaliser:
             np.exp(block, out=block)
         if self.column_means.size:
             block -= self.column_means
-            block -= block.mean(axis=1, keepdims=True)
+            block -= _row_means(block, self.shares)[:, None]
         if self.scale != 1:
             block *= self.scale
         return block
 
 
-def _mean(values: np.ndarray) -> float:
-    return float(values.mean(axis=-1).mean(dtype=np.float64))
+def pair_mean(block: np.ndarray, shares: np.ndarray | None = None) -> float:
+    """The mean of a training block, with each sample counted by its share."""
+    means = _row_means(block, shares)
+    return float(means.mean(dtype=np.float64) if shares is None else means @ shares)
+
+
+def _row_means(values: np.ndarray, shares: np.ndarray | None) -> np.ndarray:
+    return values.mean(axis=-1) if shares is None else values @ shares.astype(values.dtype)
