@@ -45,7 +45,7 @@ def test_one_label_an_image(read, positives, text):
         "image,labels\na,blue sky|sea\nb,sea\nc,\n",
         "image,labels\na,\"['sea', 'blue sky']\"\nb,['sea']\nc,[]\n",
         "image,label\na,sea\nb,sea\na,blue sky\nc,\n",
-        "image,sea,blue sky\na,1,1\nb,1,0\nc,0,0\n",
+        "image,sea,blue sky\na,1,1\nb,1.000e+00,0\nc,0.0,0\n",
         "image;sea;blue sky;author\na;TRUE;1,0;me\nb;yes;0,0;you\nc;False;0,0;me\n",
         "image,sea,blue sky\na,x,X\nb,x,\nc,,\n",
     ],
@@ -64,6 +64,12 @@ def test_mismatches_are_reported(read):
         "Images with no row, left out (1): pics/c.png",
         "Images with an empty label, left out (1): d.jpg",
     )
+
+
+def test_near_duplicate_labels_are_reported(read):
+    data = read("image,label\na,cat\nb,Cat.\nc,dog\n")
+    assert data.concepts == ("Cat.", "cat", "dog")
+    assert data.notes[0].endswith("kept apart (2): 'Cat.', 'cat'")
 
 
 def test_accents_match_however_they_are_composed(read, positives):

@@ -24,6 +24,7 @@ _DAMAGE = (
     zlib.error,
     lzma.LZMAError,
     EOFError,
+    RuntimeError,  # a zip with a password, or an unknown compression
 )
 
 

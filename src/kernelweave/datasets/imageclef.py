@@ -35,6 +35,7 @@ class ImageClef:
             if wrong := set(marks) - {"0", "1"}:
                 raise InputError(f"{where}: values must be 0 or 1, not {min(wrong)!r}.")
             rows.append((where, written, set(compress(concepts, map("1".__eq__, marks)))))
+        require(rows, f"{table} is empty.")
         return assemble(folder, concepts, *locate(folder, rows))
 
 

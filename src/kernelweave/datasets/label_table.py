@@ -1,6 +1,7 @@
 """A table with a column of image names and labels beside it."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +16,8 @@ from kernelweave.errors import InputError, require
 _LABEL_HEADER = re.compile(
     r"(labels?|class(es)?|categor(y|ies)|tags?|concepts?|keywords?|targets?)([ _-]?names?)?", re.I
 )
-_YES = {"1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "x"}
-_NO = {"0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n"}
+_YES = re.compile(r"1([.,]0+)?(e\+?0+)?|true|yes|y|x", re.I)
+_NO = re.compile(r"0([.,]0+)?(e\+?0+)?|false|no|n", re.I)
 _SEPARATORS = ";|,\n"
 
 Present = dict[str, set[str]]  # image -> its concepts
@@ -55,7 +56,6 @@ class LabelTable:
                 present = {image: labels for image, labels in present.items() if labels}
         require(any(present.values()), f"{sheet.path} gives no image a label.")
 
-        spellings = Counter(concept.lower() for concept in concepts)
         notes = (
             mismatches(index, set(sheet.images), sheet.missing)
             + note("Images with an empty label, left out", blank)
@@ -64,10 +64,7 @@ class LabelTable:
                 "Images on several rows, given the labels of all",
                 [image for image, rows in Counter(sheet.images).items() if rows > 1],
             )
-            + note(
-                "Labels that differ only in case, kept apart",
-                [concept for concept in concepts if spellings[concept.lower()] > 1],
-            )
+            + note("Labels that differ only in case or punctuation, kept apart", _alike(concepts))
         )
         exclusive = len(concepts) > 1 and all(len(labels) == 1 for labels in present.values())
         return replace(assemble(index.folder, concepts, present, notes), exclusive=exclusive)
@@ -101,18 +98,28 @@ class LabelTable:
         return named
 
 
+def _alike(concepts: list[str]) -> list[str]:
+    keys = [re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", c).casefold()) for c in concepts]
+    counts = Counter(keys)
+    return [repr(c) for c, key in zip(concepts, keys, strict=True) if key and counts[key] > 1]
+
+
 def _is_label(column: Column) -> bool:
     return bool(_LABEL_HEADER.fullmatch(column.name))
 
 
+def _is_mark(cell: str) -> bool:
+    return bool(_YES.fullmatch(cell) or _NO.fullmatch(cell))
+
+
 def _is_binary(column: Column) -> bool:
-    return {cell.lower() for cell in set(column.cells) if cell} <= _YES | _NO
+    return all(map(_is_mark, set(column.cells) - {""}))
 
 
 def _is_mostly_binary(column: Column) -> bool:
     """A slip in a 0/1 column must be reported, not make the column vanish as an extra one."""
     counts = Counter(filter(None, column.cells))
-    return 2 * sum(n for cell, n in counts.items() if cell.lower() in _YES | _NO) > counts.total()
+    return 2 * sum(n for cell, n in counts.items() if _is_mark(cell)) > counts.total()
 
 
 def _from_marks(sheet: Sheet, columns: list[Column]) -> Present:
@@ -121,9 +128,9 @@ def _from_marks(sheet: Sheet, columns: list[Column]) -> Present:
     rows: list[set[str]] = [set() for _ in sheet.images]
     for column in columns:
         values = set(column.cells)
-        yes = {value for value in values if value.lower() in _YES}
+        yes = set(filter(_YES.fullmatch, values))
         # An empty cell means "no" only in a column that has no other way to say so.
-        no = {value for value in values if value.lower() in _NO} or {""}
+        no = set(filter(_NO.fullmatch, values)) or {""}
         for row, cell in enumerate(column.cells):
             if cell in yes:
                 rows[row].add(column.name)
