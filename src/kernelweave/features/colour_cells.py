@@ -28,7 +28,7 @@ class ColourCells:
         height, width = image.shape[:2]
         xs, ys = (np.arange(self.grid + 1) * side // self.grid for side in (width, height))
         counts = np.zeros((self.grid, self.grid, len(CHANNELS), self.bins), np.int32)
-        _count(np.require(image, np.uint8, "CW"), xs, ys, counts)
+        _count(np.require(image, np.uint8, ["C", "W"]), xs, ys, counts)
         centres = np.meshgrid((xs[:-1] + xs[1:]) / 2, (ys[:-1] + ys[1:]) / 2)
         xy = np.stack(centres, axis=-1).reshape(-1, 2)
         return Points.of_image(counts.reshape(len(xy), -1), xy, width, height)
@@ -48,13 +48,13 @@ def _count(image: np.ndarray, xs: np.ndarray, ys: np.ndarray, counts: np.ndarray
                     cell[1, _bin(r - g + 255, 510, bins)] += 1
                     cell[2, _bin(r + g - 2 * b + 510, 1020, bins)] += 1
                     if r + g + b == 0:  # black has the chromaticity of any other grey
-                        r = g = b = 1
+                        r = g = b = np.int64(1)
                     cell[3, _bin(r, r + g + b, bins)] += 1
                     cell[4, _bin(g, r + g + b, bins)] += 1
                     cell[5, _bin(b, r + g + b, bins)] += 1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _bin(value: int, top: int, bins: int) -> np.uint64:
+def _bin(value: np.int64, top: np.int64 | int, bins: int) -> np.uint64:
     """The bin of `value` in [0, top], in integers so that a value on an edge is never in doubt."""
     return min(np.uint64(value * bins) // np.uint64(top), np.uint64(bins - 1))

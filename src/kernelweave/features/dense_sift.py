@@ -15,7 +15,7 @@ from kernelweave.features.sift_grid import describe_grid, patch_starts
 class DenseSift:
     """`cells` x `cells` x 8 values a channel, for a square of `patch` pixels every `step`."""
 
-    max_side: int = 240
+    max_side: int = 300
     colour: Literal["grey", "rgb"] = "rgb"
     cells: int = 3
     patch: int = 16

@@ -13,6 +13,7 @@ _CELLS = 3
 _PATCH = 12  # samples across a keypoint's region
 _TILE = _PATCH + 2  # with the border that gradients need
 _TILES_ACROSS = 16
+_BLUR = 0.35  # standard deviation, in samples
 _MOST_POINTS = 30_000  # cv2.remap takes fewer than 2 ** 15 rows
 
 
@@ -20,12 +21,12 @@ _MOST_POINTS = 30_000  # cv2.remap takes fewer than 2 ** 15 rows
 class DogSift:
     """OpenCV's detector, and 72 values of grey gradients for each of its keypoints."""
 
-    max_side: int = 200
-    contrast: float = 0.01  # OpenCV's contrastThreshold: lower finds more keypoints
+    max_side: int = 300
+    contrast: float = 0.0  # OpenCV's contrastThreshold: lower finds more keypoints
     max_points: int = 1000  # the strongest keypoints are kept
-    cell_width: float = 4.0  # in units of the keypoint's scale
+    cell_width: float = 9.0  # in units of the keypoint's scale
     upright: bool = True  # do not turn the region to its dominant orientation
-    root: bool = True  # take square roots, so that distances are Hellinger's
+    root: bool = False  # take square roots, so that distances are Hellinger's
 
     def __post_init__(self) -> None:
         require(self.max_side >= 16, f"max_side must be at least 16, not {self.max_side}")
@@ -64,9 +65,6 @@ class DogSift:
         return describe_grid(planes, _CELLS, _PATCH, _TILE, 0.0, self.root)[:n]
 
 
-BLUR = 0.7
-
-
 def _resample(
     plane: np.ndarray, typical_spacing: float, keypoints: np.ndarray, spacings: np.ndarray
 ) -> np.ndarray:
@@ -75,7 +73,7 @@ def _resample(
     reduction = max(1.0, typical_spacing / 1.5)
     size = max(1, round(width / reduction)), max(1, round(height / reduction))
     small = cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
-    small = cv2.GaussianBlur(small, (0, 0), BLUR * typical_spacing / reduction)
+    small = cv2.GaussianBlur(small, (0, 0), _BLUR * typical_spacing / reduction)
     ticks = np.arange(_TILE, dtype=np.float32) - (_TILE - 1) / 2
     offsets = (ticks + 1j * ticks[:, None]).ravel()
     strides = (spacings * np.exp(1j * keypoints[:, 3])).astype(np.complex64)

@@ -6,16 +6,17 @@ column of every patch side by side, so both sums are long contiguous loops that 
 """
 
 import numpy as np
-from numba import float32, int32, njit, uint8, uint64
+from numba import njit
+from numpy import float32, int32, uint64
 
 ORIENTATIONS = 8
 CLIP = 0.2  # Lowe's cap on one value of a unit descriptor
 UNIT = 512  # the length of a unit descriptor once it is stored as bytes
 
-_TINY = np.float32(1e-12)
+_TINY = float32(1e-12)
 # atan(t) * 4 / pi on [0, 1] as an odd polynomial, to within 2e-5.
 _ATAN = tuple(
-    np.float32(c * 4 / np.pi) for c in (0.999866, -0.3302995, 0.180141, -0.085133, 0.0208351)
+    float32(c * 4 / np.pi) for c in (0.999866, -0.3302995, 0.180141, -0.085133, 0.0208351)
 )
 
 
@@ -31,8 +32,6 @@ def describe_grid(
     step: int,
     weak_gradient: float,
     root: bool,
-    window: float = 0.0,
-    clip: float = CLIP,
 ) -> np.ndarray:
     """Describe (channels, height, width) float32 planes, one patch a row, in row-major order.
 
@@ -47,34 +46,32 @@ def describe_grid(
         padded = np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge")
         covered = np.arange(lefts[-1] - lefts[0] + patch)
         span = -(-len(covered) // step)
-        slots = ((covered % step * span + covered // step) * ORIENTATIONS).astype(np.uint64)
+        slots = ((covered % step * span + covered // step) * ORIENTATIONS).astype(uint64)
         line = step * span * ORIENTATIONS
         _describe(
             padded,
-            _cell_weights(cells, patch, window),
+            _cell_weights(cells, patch),
             tops,
             lefts[0],
             slots,
-            np.float32(weak_gradient * np.sqrt(n_cells)),
+            float32(weak_gradient * np.sqrt(n_cells)),
             root,
-            np.float32(clip),
-            np.empty((channels * patch + 1, line), np.float32),
-            np.empty((3, len(covered)), np.float32),
-            np.empty((n_cells + 3, out.shape[2]), np.float32),
+            np.empty((channels * patch + 1, line), float32),
+            np.empty((3, len(covered)), float32),
+            np.empty((n_cells + 3, out.shape[2]), float32),
             out,
         )
     # The eight bytes of a cell move as one word.
-    by_patch = np.ascontiguousarray(out.view(np.uint64).transpose(0, 2, 1))
+    by_patch = np.ascontiguousarray(out.view(uint64).transpose(0, 2, 1))
     return by_patch.reshape(-1, n_cells).view(np.uint8)
 
 
-def _cell_weights(cells: int, patch: int, window: float) -> np.ndarray:
+def _cell_weights(cells: int, patch: int) -> np.ndarray:
     """(cells, patch): each pixel's linear share in each cell, over the width of a cell."""
     position = (np.arange(patch) + 0.5) * cells / patch - 0.5
     shares = np.maximum(0, 1 - np.abs(position - np.arange(cells)[:, None]))
-    if window:
-        shares *= np.exp(-0.5 * ((position - (cells - 1) / 2) / (window * cells)) ** 2)
-    return (shares * cells / patch).astype(np.float32)
+    window = np.exp(-2 * ((position + 0.5) / cells - 0.5) ** 2)  # Gaussian, half a patch wide
+    return (shares * window * cells / patch).astype(float32)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -84,9 +81,8 @@ def _describe(
     tops: np.ndarray,
     left: int,
     slots: np.ndarray,
-    weak_norm: float,
+    weak_norm: float32,
     root: bool,
-    clip: float,
     lines: np.ndarray,
     gradients: np.ndarray,
     sums: np.ndarray,
@@ -121,7 +117,7 @@ def _describe(
                             for i in range(sums.shape[1]):
                                 sums[cell, i] += weight * lines[band, slot + uint64(i)]
         binned = top + patch
-        _normalise(sums, weak_norm, root, clip, out[row])
+        _normalise(sums, weak_norm, root, out[row])
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -156,9 +152,7 @@ def _bin_row(
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _normalise(
-    sums: np.ndarray, weak_norm: float, root: bool, clip: float, out: np.ndarray
-) -> None:
+def _normalise(sums: np.ndarray, weak_norm: float32, root: bool, out: np.ndarray) -> None:
     """Clip and scale a row of patches. `sums` holds a row a cell, then three rows of scratch."""
     n_cells, n = out.shape
     totals, norms, scales = sums[n_cells], sums[n_cells + 1], sums[n_cells + 2]
@@ -170,7 +164,7 @@ def _normalise(
     _take_norms(totals, norms)
     for cell in range(n_cells):
         for i in range(n):
-            value = min(sums[cell, i], clip * norms[i])
+            value = min(sums[cell, i], float32(CLIP) * norms[i])
             value = np.sqrt(value) if root else value
             sums[cell, i] = value
             totals[i] += value * value
@@ -179,7 +173,7 @@ def _normalise(
         scales[i] = float32(UNIT) * norms[i] / (max(norms[i], weak_norm) * scales[i] + _TINY)
     for cell in range(n_cells):
         for i in range(n):
-            out[cell, i] = uint8(int32(min(sums[cell, i] * scales[i] + float32(0.5), float32(255))))
+            out[cell, i] = int32(min(sums[cell, i] * scales[i] + float32(0.5), float32(255)))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
