@@ -14,18 +14,24 @@ ROWS, COLUMNS = 128, 512
 Block = Callable[[slice, slice], np.ndarray]
 
 
-def fill(out: np.ndarray, block: Block, symmetric: bool, n_jobs: int) -> np.ndarray:
+def fill(
+    out: np.ndarray,
+    block: Block,
+    symmetric: bool,
+    n_jobs: int,
+    shape: tuple[int, int] = (ROWS, COLUMNS),
+) -> np.ndarray:
     """Set `out[..., rows, columns] = block(rows, columns)`, mirroring where it is symmetric."""
 
     def fill_strip(rows: slice) -> None:
-        for columns in blocks(out.shape[-1], COLUMNS):
+        for columns in blocks(out.shape[-1], shape[1]):
             if symmetric and columns.stop <= rows.start:
                 continue
             out[..., rows, columns] = values = block(rows, columns)
             if symmetric and columns.start >= rows.stop:
                 out[..., columns, rows] = values.swapaxes(-1, -2)
 
-    thread_map(fill_strip, blocks(out.shape[-2], ROWS), n_jobs)
+    thread_map(fill_strip, blocks(out.shape[-2], shape[0]), n_jobs)
     return out
 
 

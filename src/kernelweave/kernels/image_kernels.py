@@ -1,0 +1,119 @@
+"""From images to kernel blocks in memory: what the workflow does in several jobs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Self
+
+import numpy as np
+from tqdm import tqdm
+
+from kernelweave.errors import require
+from kernelweave.features.codebook import Codebook, assign_words
+from kernelweave.features.extract import extract
+from kernelweave.features.points import Feature, Points
+from kernelweave.kernels.family import Family
+from kernelweave.threads import blocks
+
+Images = Sequence[str | PathLike[str] | np.ndarray]
+
+
+@dataclass(frozen=True)
+class View:
+    """A feature's own values or, with a codebook, its visual words."""
+
+    feature: Feature
+    codebook: Codebook | None = None
+
+
+@dataclass(frozen=True)
+class ImageKernel:
+    name: str
+    view: View
+    family: Family
+    index: int  # within the family
+
+
+def family_kernels(name: str, view: View, family: Family) -> tuple[ImageKernel, ...]:
+    """A family's kernels, once it is known to suit its feature."""
+    if not family.uses_words:
+        view = View(view.feature)
+    require(view.codebook or not family.uses_words, "this kernel needs a feature with a `codebook`")
+    if hasattr(family, "check_feature"):
+        family.check_feature(view.feature)
+    members = enumerate(family.names())
+    return tuple(ImageKernel(f"{name}.{member}", view, family, index) for index, member in members)
+
+
+@dataclass(frozen=True)
+class Described:
+    """Training images in one view."""
+
+    points: Points
+    centres: np.ndarray | None
+
+    @classmethod
+    def learn(
+        cls, view: View, images: Images, seed: int, n_jobs: int = 1, progress: bool = False
+    ) -> Self:
+        parts = list(_extracted(view.feature, images, n_jobs, progress))
+        if view.codebook is None:
+            return cls(Points.join(parts), None)
+        centres = view.codebook.learn(parts, len(images), seed, n_jobs, progress)
+        shown = tqdm(parts, "Assigning words", leave=False, disable=not progress)
+        return cls(Points.join([assign_words(part, centres, n_jobs) for part in shown]), centres)
+
+    def describe(self, view: View, images: Images, n_jobs: int = 1) -> Points:
+        """Other images in the same terms."""
+        parts = _extracted(view.feature, images, n_jobs, progress=False)
+        if self.centres is not None:
+            parts = (assign_words(part, self.centres, n_jobs) for part in parts)
+        return Points.join(list(parts))
+
+
+@dataclass(frozen=True)
+class KernelBank:
+    """Kernels against a set of training images."""
+
+    kernels: tuple[ImageKernel, ...]
+    training: dict[View, Described]
+
+    @classmethod
+    def learn(
+        cls,
+        kernels: Sequence[ImageKernel],
+        images: Images,
+        seed: int,
+        n_jobs: int = 1,
+        progress: bool = False,
+    ) -> Self:
+        views = dict.fromkeys(kernel.view for kernel in kernels)
+        training = {view: Described.learn(view, images, seed, n_jobs, progress) for view in views}
+        return cls(tuple(kernels), training)
+
+    def raw_blocks(
+        self, images: Images | None = None, n_jobs: int = 1, progress: bool = False
+    ) -> list[np.ndarray]:
+        """An (n_images, n_train) block a kernel, not normalised; by default of the training set."""
+        new = {}
+        if images is not None:
+            new = {view: own.describe(view, images, n_jobs) for view, own in self.training.items()}
+        families = dict.fromkeys((kernel.view, kernel.family) for kernel in self.kernels)
+        computed = {}
+        for view, family in tqdm(families, "Building kernels", leave=False, disable=not progress):
+            known = self.training[view].points
+            rows, columns = (new[view], known) if new else (known, None)
+            computed[view, family] = family.compute(rows, columns, n_jobs=n_jobs)
+        return [computed[kernel.view, kernel.family][kernel.index] for kernel in self.kernels]
+
+    def only(self, names: Sequence[str]) -> Self:
+        by_name = {kernel.name: kernel for kernel in self.kernels}
+        kernels = tuple(by_name[name] for name in names)
+        return type(self)(kernels, {kernel.view: self.training[kernel.view] for kernel in kernels})
+
+
+def _extracted(feature: Feature, images: Images, n_jobs: int, progress: bool) -> Iterator[Points]:
+    for run in tqdm(
+        blocks(len(images), 64), "Describing images", leave=False, disable=not progress
+    ):
+        yield extract(feature, images[run], n_jobs)

@@ -1,0 +1,130 @@
+"""List the pairs (word of a point, word of a neighbour) that proximity kernels compare."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import njit
+
+from kernelweave.kernels.neighbours import Neighbours
+
+# This many occurrences of a pair in an image are listed one by one; the rest are only counted.
+LISTED = 128
+
+
+class WordPairs(NamedTuple):
+    """The pairs of several images, for a range of first words.
+
+    Image i owns `offsets[i]:offsets[i + 1]`, nearest neighbours first, and likewise its tails.
+    """
+
+    offsets: np.ndarray
+    pairs: np.ndarray  # (first word - start of the range) * n_words + second word
+    repeats: np.ndarray  # how often the pair came before in this image
+    weights: np.ndarray  # R + 1 - rank, for the largest R
+    tail_offsets: np.ndarray
+    tail_pairs: np.ndarray
+    tails: np.ndarray  # (n_tails, R): unlisted occurrences up to each rank
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        def joined(name: str) -> np.ndarray:
+            arrays = [getattr(part, name) for part in parts]
+            if name.endswith("offsets"):
+                return np.concatenate([[0], *map(np.diff, arrays)]).cumsum()
+            return np.concatenate(arrays)
+
+        return cls(*map(joined, cls._fields))
+
+
+def list_pairs(
+    words: np.ndarray,
+    offsets: np.ndarray,
+    neighbours: Neighbours,
+    images: slice,
+    first_words: range,
+    n_words: int,
+) -> WordPairs:
+    offsets = offsets[images.start : images.stop + 1]
+    own = words[offsets[0] : offsets[-1]]
+    chosen = offsets[0] + np.flatnonzero((own >= first_words.start) & (own < first_words.stop))
+    chosen_offsets = np.searchsorted(chosen, offsets)
+    n_ranks, n_pairs = neighbours.table.shape[1], len(first_words) * n_words
+    most = len(chosen) * n_ranks
+    found = WordPairs(
+        np.zeros(len(offsets), np.int64),
+        np.empty(most, np.uint32),
+        np.empty(most, np.uint8),
+        np.empty(most, np.uint8),
+        np.zeros(len(offsets), np.int64),
+        np.empty(most // LISTED, np.uint32),
+        np.zeros((most // LISTED, n_ranks), np.int32),
+    )
+    _list_pairs(
+        words,
+        offsets,
+        neighbours.table,
+        neighbours.starts[images],
+        chosen,
+        chosen_offsets,
+        first_words.start,
+        n_words,
+        np.empty(np.diff(chosen_offsets).max() * n_ranks, np.uint32),
+        np.zeros(n_pairs, np.uint32),
+        found,
+    )
+    listed, n_tails = found.offsets[-1], found.tail_offsets[-1]
+    return found._replace(
+        pairs=found.pairs[:listed],
+        repeats=found.repeats[:listed],
+        weights=found.weights[:listed],
+        tail_pairs=found.tail_pairs[:n_tails],
+        tails=found.tails[:n_tails].cumsum(axis=1, dtype=np.int32),
+    )
+
+
+@njit(cache=True, nogil=True)
+def _list_pairs(
+    words: np.ndarray,
+    offsets: np.ndarray,
+    table: np.ndarray,
+    starts: np.ndarray,
+    chosen: np.ndarray,
+    chosen_offsets: np.ndarray,
+    first_word: int,
+    n_words: int,
+    by_rank: np.ndarray,
+    seen: np.ndarray,
+    found: WordPairs,
+) -> None:
+    """`seen` counts a pair up to LISTED; a larger value is LISTED + 1 + the row of its tail."""
+    listed_offsets, pairs, repeats, weights, tail_offsets, tail_pairs, tails = found
+    listed, n_tails = np.uint64(0), 0
+    for image in range(len(starts)):
+        base, n_others = offsets[image], offsets[image + 1] - offsets[image] - 1
+        n_ranks = table.shape[1] if table.shape[1] < n_others else n_others
+        n_chosen = chosen_offsets[image + 1] - chosen_offsets[image]
+        for i in range(n_chosen):
+            point = chosen[chosen_offsets[image] + i]
+            first = (words[point] - first_word) * n_words
+            row = np.uint64(starts[image] + point - base)
+            for rank in range(n_ranks):
+                second = words[np.uint64(base + table[row, rank])]
+                by_rank[np.uint64(rank * n_chosen + i)] = first + second
+        for rank in range(n_ranks):
+            weight = table.shape[1] - rank
+            for i in range(np.uint64(rank * n_chosen), np.uint64((rank + 1) * n_chosen)):
+                pair = by_rank[i]
+                repeat = seen[pair]
+                if repeat < LISTED:
+                    pairs[listed], repeats[listed], weights[listed] = pair, repeat, weight
+                    listed += np.uint64(1)
+                    seen[pair] = repeat + 1
+                    continue
+                if repeat == LISTED:
+                    tail_pairs[n_tails] = pair
+                    n_tails += 1
+                    seen[pair] = LISTED + n_tails
+                tails[seen[pair] - LISTED - 1, rank] += 1
+        for i in range(np.uint64(listed_offsets[image]), listed):
+            seen[pairs[i]] = 0
+        listed_offsets[image + 1], tail_offsets[image + 1] = listed, n_tails
