@@ -1,0 +1,74 @@
+"""Runs many dual ascents side by side, so that one read of the stack serves them all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.solvers.ascent import Ascent
+from kernelweave.solvers.dual import Dual
+from kernelweave.solvers.norm import Norm
+from kernelweave.solvers.problem import Solution
+from kernelweave.solvers.working_set import Kernels, RowCache
+from kernelweave.threads import blocks, thread_map
+
+MAX_ITER = 500
+_BATCH = 64  # problems that a thread takes at a time
+_BATCH_BYTES = 2**29  # for the working sets of those that are under way
+
+
+def check_settings(C: float, tol: float, max_iter: int = MAX_ITER, p: float = 1.0) -> None:
+    require(p >= 1, f"p must be at least 1, not {p}")
+    require(0 < C < np.inf, f"C must be positive and finite, not {C}")
+    require(0 < tol < 1, f"tol must be between 0 and 1, not {tol}")
+    require(max_iter >= 1, f"max_iter must be at least 1, not {max_iter}")
+
+
+def solve_direct(
+    stack: np.ndarray,
+    duals: Sequence[Dual],
+    p: float,
+    tol: float,
+    max_iter: int = MAX_ITER,
+    *,
+    shared: bool = False,
+    n_jobs: int = 1,
+    progress: bool = False,
+) -> Solution:
+    """lp-MKL for each dual, or with `shared` for their sum."""
+    kernels = Kernels(stack)
+    groups = [duals] if shared else [[dual] for dual in duals]
+    n_batches = n_jobs * -(-len(groups) // (n_jobs * _BATCH))
+    batches = blocks(len(groups), -(-len(groups) // n_batches))
+
+    def solve_batch(batch: slice) -> Solution:
+        ascents = [
+            Ascent(kernels, group, Norm(kernels.count, p), tol, max_iter) for group in groups[batch]
+        ]
+        first = RowCache(kernels, ascents[0].weights, np.arange(kernels.n))
+        for ascent in ascents:
+            ascent.start(first)
+        finish(kernels, ascents, max(n_jobs // len(batches), 1))
+        return concatenate([ascent.best for ascent in ascents])
+
+    return concatenate(thread_map(solve_batch, batches, n_jobs, "Fitting" if progress else None))
+
+
+def finish(kernels: Kernels, ascents: Sequence[Ascent], n_jobs: int = 1) -> None:
+    """Iterate until all are done. Each has a step to begin with."""
+    while ascents := [ascent for ascent in ascents if not ascent.done]:
+        active = ascents
+        steps = np.array([state.step for ascent in active for state in ascent.states])
+        changes = np.split(kernels.products(steps, n_jobs), len(active), axis=1)
+        for ascent, change in zip(active, changes, strict=True):
+            ascent.accept(change)
+            if not ascent.done:
+                ascent.propose()
+            else:
+                for state in ascent.states:
+                    state.cache = None
+
+
+def concatenate(parts: Sequence[Solution]) -> Solution:
+    names = "dual_coef", "weights", "intercept", "gap", "converged", "n_iter"
+    return Solution(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})

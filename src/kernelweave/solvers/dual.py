@@ -1,0 +1,54 @@
+"""One SVM's dual, for classification and regression alike.
+
+Maximise targets . c - epsilon |c|_1 - weights . g over lower <= c <= upper and sum(c) = 0,
+where g_m = c' K_m c / 2.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelweave.solvers.problem import Problems
+
+
+@dataclass(frozen=True)
+class Dual:
+    targets: np.ndarray  # (n,), 0 for a sample that is held out
+    lower: np.ndarray  # (n,) <= 0
+    upper: np.ndarray  # (n,) >= 0
+    epsilon: float = 0.0
+
+    def linear(self, coef: np.ndarray) -> float:
+        """The part of the objective that no kernel enters."""
+        return float(self.targets @ coef - self.epsilon * np.abs(coef).sum())
+
+    def loss(self, scores: np.ndarray) -> tuple[float, float]:
+        """The least primal loss of `scores + intercept`, and that intercept."""
+        errors = self.targets - scores
+        over, under = errors - self.epsilon, errors + self.epsilon
+        # The loss is piecewise linear in the intercept: its minimum is a weighted quantile.
+        rises = np.concatenate([self.upper, -self.lower])
+        used = np.flatnonzero(rises)
+        kinks = np.concatenate([over, under])[used]
+        order = np.argsort(kinks)
+        level = self.upper.sum() * np.array([1 - 1e-12, 1 + 1e-12])
+        ends = np.searchsorted(np.cumsum(rises[used[order]]), level)
+        intercept = kinks[order.take(ends, mode="clip")].mean()
+        loss = self.upper @ np.maximum(over - intercept, 0)
+        loss -= self.lower @ np.maximum(intercept - under, 0)
+        return float(loss), float(intercept)
+
+
+def classification_duals(problems: Problems, C: float) -> list[Dual]:
+    duals = []
+    for signs, costs in zip(problems.signs, problems.costs, strict=True):
+        targets = np.where(costs > 0, signs, 0).astype(np.float64)
+        bounds = C * costs * targets
+        duals.append(Dual(targets, np.minimum(bounds, 0), np.maximum(bounds, 0)))
+    return duals
+
+
+def regression_duals(y: np.ndarray, costs: np.ndarray, C: float, epsilon: float) -> list[Dual]:
+    bounds = C * np.asarray(costs, np.float64)
+    targets = np.where(bounds > 0, np.asarray(y, np.float64), 0)
+    return [Dual(t, -b, b, float(epsilon)) for t, b in zip(targets, bounds, strict=True)]

@@ -1,0 +1,94 @@
+"""SVMs on a combination of kernels that is given, not learned."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.solvers.direct import check_settings, solve_direct
+from kernelweave.solvers.dual import classification_duals
+from kernelweave.solvers.norm import uniform_weights
+from kernelweave.solvers.problem import Problems, Solution
+from kernelweave.threads import blocks, thread_map
+
+
+def solve_fixed(
+    stack: np.ndarray,
+    problems: Problems,
+    weights: np.ndarray,
+    C: float,
+    tol: float,
+    n_jobs: int = 1,
+    progress: bool = False,
+) -> Solution:
+    """An SVM for each problem on sum_m weights[m] K_m, with weights >= 0."""
+    weights = np.asarray(weights, np.float64)
+    kernel = stack if weights.tolist() == [1] else _combine(stack, weights, n_jobs)
+    duals = classification_duals(problems, C)
+    solution = solve_direct(kernel, duals, np.inf, tol, n_jobs=n_jobs, progress=progress)
+    return replace(solution, weights=np.tile(weights, (len(duals), 1)))
+
+
+def _combine(stack: np.ndarray, weights: np.ndarray, n_jobs: int) -> np.ndarray:
+    entries = np.asarray(stack).reshape(len(stack), -1)
+    total = np.empty(entries.shape[1], stack.dtype)
+    factors = weights.astype(stack.dtype)
+
+    def add_up(block: slice) -> None:
+        np.matmul(factors, entries[:, block], out=total[block])
+
+    thread_map(add_up, blocks(len(total), 2**16), n_jobs)
+    return total.reshape(1, *stack.shape[1:])
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    C: float = 1.0
+    tol: float = 1e-3
+
+    def __post_init__(self) -> None:
+        check_settings(self.C, self.tol)
+
+    def _weights(self, n_kernels: int) -> np.ndarray:
+        return uniform_weights(n_kernels, 1)
+
+    def fit(
+        self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
+    ) -> Solution:
+        weights = self._weights(len(stack))
+        return solve_fixed(stack, problems, weights, self.C, self.tol, n_jobs, progress)
+
+
+@dataclass(frozen=True)
+class Average(_Fixed):
+    """Weights 1 / n_kernels."""
+
+
+@dataclass(frozen=True)
+class Single(_Fixed):
+    """One kernel alone."""
+
+    per_kernel: ClassVar[bool] = True  # run it on each kernel of a set
+
+    def _weights(self, n_kernels: int) -> np.ndarray:
+        require(n_kernels == 1, f"the method 'single' takes one kernel, not {n_kernels}")
+        return np.ones(1)
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """Equal weights of unit p-norm: lp-MKL's scale without its learning."""
+
+    p: float = 2.0
+    C: float = 1.0
+    tol: float = 1e-3
+
+    def __post_init__(self) -> None:
+        check_settings(self.C, self.tol, p=self.p)
+
+    def fit(
+        self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
+    ) -> Solution:
+        weights = uniform_weights(len(stack), self.p)
+        return solve_fixed(stack, problems, weights, self.C, self.tol, n_jobs, progress)

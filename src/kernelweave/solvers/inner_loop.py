@@ -1,0 +1,201 @@
+"""The compiled loops of the convex solvers.
+
+`rows` is a kernel stack seen as (n_kernels * n, n). Each problem's arithmetic is the same
+whichever problems are processed beside it.
+"""
+
+import numpy as np
+from numba import njit
+
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+
+BLOCKED = 1e30  # added to a gradient, it keeps a coefficient at its bound from being chosen
+_REFRESH = 32  # most steps before the gradient catches up with the weights
+
+
+@_compiled
+def _add_rows(
+    rows: np.ndarray, which: np.ndarray, factors: np.ndarray, count: int, out: np.ndarray
+) -> None:
+    """out += factors[:count] @ rows[which[:count]]."""
+    whole = count - count % 4
+    for k in range(0, whole, 4):
+        a, b, c, d = rows[which[k]], rows[which[k + 1]], rows[which[k + 2]], rows[which[k + 3]]
+        fa, fb, fc, fd = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
+        for j in range(len(out)):
+            out[j] = out[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
+    for k in range(whole, count):
+        a, fa = rows[which[k]], factors[k]
+        for j in range(len(out)):
+            out[j] += fa * a[j]
+
+
+@_compiled
+def add_products(
+    kernel: np.ndarray, steps: np.ndarray, out: np.ndarray, which: np.ndarray, factors: np.ndarray
+) -> None:
+    """out += steps @ kernel in float64, for sparse steps. The last two arrays are scratch."""
+    for start in range(0, len(kernel), len(which)):
+        for k in range(len(steps)):
+            count = 0
+            for i in range(start, min(start + len(which), len(kernel))):
+                which[count], factors[count] = i, steps[k, i]
+                count += steps[k, i] != 0
+            _add_rows(kernel, which, factors, count, out[k])
+
+
+@_compiled
+def fetch_row(cache: tuple, a: int) -> int:
+    """The slot of member a's row in a `RowCache`, computed if it is not there yet."""
+    rows, starts, weights, members, slots, filled, table, dense = cache
+    if slots[a] < 0:
+        slots[a] = filled[0]
+        filled[0] += 1
+        for j in range(len(dense)):
+            dense[j] = 0
+        _add_rows(rows[members[a] :], starts, weights, len(starts), dense)
+        row = table[slots[a]]
+        for b in range(len(members)):
+            row[b] = dense[np.uint32(members[b])]
+    return slots[a]
+
+
+@_compiled
+def norm_gradient(
+    g: np.ndarray, floor: np.ndarray, mix: np.ndarray, power: float, weights: np.ndarray
+) -> float:
+    """Return (mix . h^power)^(1 / power) for h = max(g, floor); its gradient goes to `weights`."""
+    top = 0.0
+    for m in range(len(g)):
+        top = max(top, max(g[m], floor[m]))
+    if top == 0:
+        return 0.0
+    total = 0.0
+    for m in range(len(g)):
+        ratio = max(g[m], floor[m]) / top
+        weights[m] = mix[m] * ratio ** (power - 1)
+        total += weights[m] * ratio
+    norm = total ** (1 / power)
+    for m in range(len(g)):
+        weights[m] *= norm / total
+    return top * norm
+
+
+@_compiled
+def _key(value: float, index: int, mask: int) -> int:
+    """An int32 that sorts as a float32, with an index in its last bits: argmax then vectorises."""
+    bits = np.float32(value).view(np.int32)
+    return np.int32((bits ^ ((bits >> 31) & 0x7FFFFFFF)) & ~mask | index)
+
+
+@_compiled
+def _move(
+    gradient: np.ndarray,
+    up: np.ndarray,
+    row_i: np.ndarray,
+    row_j: np.ndarray,
+    step: float,
+    shift: float,
+    mask: int,
+) -> int:
+    """Update the gradient, and return the member that gains most by rising."""
+    best = np.int32(-(2**31))
+    for a in range(len(gradient)):
+        gradient[a] -= step * (row_i[a] - row_j[a]) + shift
+        best = max(best, _key(gradient[a] + up[a], a, mask))
+    return best & mask
+
+
+@_compiled
+def _partner(
+    gradient: np.ndarray,
+    down: np.ndarray,
+    diagonal: np.ndarray,
+    row: np.ndarray,
+    top: float,
+    own: float,
+    mask: int,
+) -> tuple[int, float]:
+    """The member that gains most by falling (Fan, Chen and Lin, 2005), and the worst violation."""
+    best = worst = np.int32(0)
+    least = np.float32(1e-6) * abs(own) + np.float32(1e-20)
+    for a in range(len(gradient)):
+        slope = top - gradient[a] - down[a]
+        slope = slope if slope > 0 else np.float32(0)
+        curvature = own + diagonal[a] - row[a] - row[a]
+        gain = slope * slope / (curvature if curvature > least else least)
+        best = max(best, np.int32(np.float32(gain).view(np.int32) & ~mask | a))
+        worst = max(worst, np.float32(slope).view(np.int32))
+    return best & mask, np.int32(worst).view(np.float32)
+
+
+@_compiled
+def ascend(
+    cache: tuple, model: tuple, norm: tuple, scale: float, target: float, max_steps: int
+) -> tuple[int, float]:
+    """Pairwise Newton steps on a `Model`, until no pair violates optimality by over `target`.
+
+    Returns the number of steps and the last violation.
+    """
+    table = cache[6]
+    coef, lower, upper, epsilon, gradient, up, down, diagonal, products, seen = model
+    g, floor, mix, power, weights = norm
+    mask = np.int32(1)
+    while mask < len(coef):
+        mask = np.int32(2 * mask + 1)
+    zero = np.float32(0)
+    steps, stale, i, value, violation = 0, _REFRESH, 0, 0.0, zero
+    while steps < max_steps:
+        if stale >= _REFRESH:
+            if power > 1:
+                value = norm_gradient(g, floor, mix, power, weights)
+                for m in range(len(g)):
+                    change, product = np.float32(weights[m] - seen[m]), products[m]
+                    if abs(change) > 1e-12 * value / max(floor[m], value):
+                        seen[m] = weights[m]
+                        for a in range(len(gradient)):
+                            gradient[a] -= change * product[a]
+            i, stale = _move(gradient, up, diagonal, diagonal, zero, zero, mask), 0
+        row_i, top = table[fetch_row(cache, i)], gradient[i] + up[i]
+        j, violation = _partner(gradient, down, diagonal, row_i, top, diagonal[i], mask)
+        slope = seen_slope = np.float64(top - gradient[j] - down[j])
+        curvature = scale * max(diagonal[i] + diagonal[j] - 2.0 * row_i[j], 0.0)
+        reach = 0.0
+        if value > 0:
+            mean = 0.0
+            for m in range(len(g)):
+                mean += weights[m] * (products[m, i] - products[m, j])
+            for m in range(len(g)):
+                difference, level = products[m, i] - products[m, j], max(g[m], floor[m])
+                slope -= (weights[m] - seen[m]) * difference
+                spread = difference - mean * level / value
+                reach = max(reach, abs(spread) * (power - 1) / value)
+                if level > 0:
+                    curvature += (power - 1) * weights[m] * spread * spread / level
+        if violation <= target or not slope > 0.5 * max(seen_slope, 0.0):
+            if stale == 0:
+                break
+            stale = _REFRESH
+            continue
+
+        # |c| has a kink at 0, so a step ends there.
+        stop_i = 0.0 if coef[i] < 0 < epsilon else upper[i]
+        stop_j = 0.0 if coef[j] > 0 and epsilon > 0 else lower[j]
+        room_i, room_j = stop_i - coef[i], coef[j] - stop_j
+        # `reach` keeps the step within the range where the norm is close to its quadratic model.
+        step = min(slope / max(curvature, slope * reach), min(room_i, room_j))
+        coef[i] = stop_i if step == room_i else coef[i] + step
+        coef[j] = stop_j if step == room_j else coef[j] - step
+        shift = np.float32(top - 0.5 * seen_slope)  # keeps the keys precise near the optimum
+        for a in (i, j):
+            up[a] = -BLOCKED if coef[a] >= upper[a] else -epsilon if coef[a] >= 0 else epsilon
+            down[a] = BLOCKED if coef[a] <= lower[a] else -epsilon if coef[a] > 0 else epsilon
+        if value > 0:
+            for m in range(len(g)):
+                g[m] += step * (products[m, i] - products[m, j])
+            value = norm_gradient(g, floor, mix, power, weights)
+        row_j = table[fetch_row(cache, j)]
+        i = _move(gradient, up, row_i, row_j, np.float32(step * scale), shift, mask)
+        steps += 1
+        stale += 1
+    return steps, violation

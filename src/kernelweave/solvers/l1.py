@@ -1,0 +1,81 @@
+"""l1-norm multiple kernel learning: weights on the simplex."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.solvers.ascent import Ascent
+from kernelweave.solvers.column_generation import Master
+from kernelweave.solvers.direct import MAX_ITER, check_settings, concatenate, finish
+from kernelweave.solvers.dual import Dual, classification_duals
+from kernelweave.solvers.linear_program import LinearProgramError, check_backend
+from kernelweave.solvers.lp import Lp
+from kernelweave.solvers.norm import Norm, uniform_weights
+from kernelweave.solvers.problem import Problems, Solution
+from kernelweave.solvers.working_set import Kernels, RowCache
+from kernelweave.threads import thread_map
+
+
+@dataclass(frozen=True)
+class L1:
+    """`Lp` at p = 1, solved directly or by column generation (Sonnenburg et al., 2006)."""
+
+    C: float = 1.0
+    tol: float = 1e-3
+    max_iter: int = MAX_ITER
+    solver: Literal["direct", "column_generation"] = "direct"
+    lp_backend: Literal["highs", "mosek"] = "highs"
+
+    def __post_init__(self) -> None:
+        check_settings(self.C, self.tol, self.max_iter)
+        require(
+            self.solver in ("direct", "column_generation"),
+            f"solver must be 'direct' or 'column_generation', not {self.solver!r}",
+        )
+        check_backend(self.lp_backend)
+
+    def fit(
+        self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
+    ) -> Solution:
+        if self.solver == "direct":
+            direct = Lp(1.0, self.C, self.tol, self.max_iter)
+            return direct.fit(stack, problems, n_jobs=n_jobs, progress=progress)
+        kernels = Kernels(stack)
+        solutions = thread_map(
+            lambda dual: self._generate_columns(kernels, dual),
+            classification_duals(problems, self.C),
+            n_jobs,
+            "Fitting" if progress else None,
+        )
+        return concatenate(solutions)
+
+    def _generate_columns(self, kernels: Kernels, dual: Dual) -> Solution:
+        """Alternate an SVM, whose solution is a cut, and the master, which gives new weights."""
+        weights = uniform_weights(kernels.count, 1)
+        svm = Ascent(kernels, [dual], Norm.fixed(weights), self.tol / 2, MAX_ITER)
+        svm.start(RowCache(kernels, weights, np.arange(kernels.n)))
+        master = Master(1, kernels.count, self.lp_backend)
+        cuts, offsets = [], []
+        primal, bound = np.inf, 0.0
+        while True:
+            finish(kernels, [svm])
+            if not cuts or svm.best_primal < primal:
+                best, primal = svm.best, svm.best_primal
+            cuts.append(svm.g)
+            offsets.append(svm.linear)
+            master.add_cut(svm.g[None], svm.linear)
+            try:
+                weights = master.solve()[0][0]
+            except LinearProgramError:  # the cuts are too badly scaled: report the gap so far
+                break
+            # Mixing the SVMs' solutions in these shares gives a feasible point of the dual that
+            # is at least this good, however loosely the linear program was solved.
+            bound = max(bound, master.cut_shares @ offsets - (master.cut_shares @ cuts).max())
+            if primal - bound <= self.tol * abs(primal) or len(cuts) == self.max_iter:
+                break
+            svm.restart(Norm.fixed(weights))
+            svm.propose()
+        gap = np.array([max(primal - bound, 0) / abs(primal)])
+        return replace(best, gap=gap, converged=gap <= self.tol, n_iter=np.array([len(cuts)]))

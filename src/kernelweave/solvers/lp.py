@@ -1,0 +1,60 @@
+"""lp-norm multiple kernel learning (Kloft et al., 2011)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.solvers.direct import MAX_ITER, check_settings, solve_direct
+from kernelweave.solvers.dual import Dual, classification_duals, regression_duals
+from kernelweave.solvers.problem import Problems, Solution
+
+
+@dataclass(frozen=True)
+class Lp:
+    """Minimise weights . g + C sum_i costs_i loss_i over weights >= 0 with ||weights||_p = 1.
+
+    g_m = c' K_m c / 2 for the dual coefficients c. The fit stops when the relative duality gap
+    is at most `tol`. With `shared`, one weight vector minimises the sum over all problems.
+    """
+
+    p: float = 2.0
+    C: float = 1.0
+    tol: float = 1e-3
+    max_iter: int = MAX_ITER
+    shared: bool = False
+
+    def __post_init__(self) -> None:
+        check_settings(self.C, self.tol, self.max_iter, self.p)
+
+    def fit(
+        self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
+    ) -> Solution:
+        """Classification, with the hinge loss."""
+        return self._solve(stack, classification_duals(problems, self.C), n_jobs, progress)
+
+    def regress(
+        self,
+        stack: np.ndarray,
+        y: np.ndarray,
+        costs: np.ndarray,
+        epsilon: float,
+        *,
+        n_jobs: int = 1,
+        progress: bool = False,
+    ) -> Solution:
+        """Regression, with the loss max(0, |y - f| - epsilon). y, costs: (n_targets, n)."""
+        require(0 <= epsilon < np.inf, f"epsilon must be finite and at least 0, not {epsilon}")
+        return self._solve(stack, regression_duals(y, costs, self.C, epsilon), n_jobs, progress)
+
+    def _solve(self, stack: np.ndarray, duals: list[Dual], n_jobs: int, progress: bool) -> Solution:
+        return solve_direct(
+            stack,
+            duals,
+            self.p,
+            self.tol,
+            self.max_iter,
+            shared=self.shared,
+            n_jobs=n_jobs,
+            progress=progress,
+        )

@@ -1,0 +1,61 @@
+"""The term ||g||_q of the lp-MKL dual, and the smooth stand-in that the solver ascends."""
+
+import numpy as np
+
+from kernelweave.solvers.inner_loop import norm_gradient
+
+_FIRST_POWER, _GROWTH, _MAX_POWER = 32.0, 4.0, 256.0
+
+
+def p_norm(values: np.ndarray, p: float) -> float:
+    """For values >= 0 and any p in [1, inf], without overflow."""
+    top = values.max()
+    return float(top * ((values / top) ** p).sum() ** (1 / p)) if top > 0 else 0.0
+
+
+def uniform_weights(n_kernels: int, p: float) -> np.ndarray:
+    return np.full(n_kernels, n_kernels ** (-1 / p))
+
+
+class Norm:
+    """max of weights . g over ||weights||_p <= 1, which is ||g||_q for 1/p + 1/q = 1.
+
+    Near p = 1 that is almost kinked. The stand-in is (mix . g^power)^(1 / power), with a power
+    below q and mix = shares^(1 - power / q). By Hoelder's inequality it is a lower bound, and
+    it touches where shares = weights^p. Moving the shares there is a proximal step on the weights.
+    """
+
+    def __init__(self, n_kernels: int, p: float) -> None:
+        self.p = p
+        self.q = np.inf if p == 1 else 1 + 1 / (p - 1)
+        self.power = min(self.q, _FIRST_POWER)
+        self.start = uniform_weights(n_kernels, p)
+        self.mix = np.full(n_kernels, 1 / n_kernels) ** (1 - self.power / self.q)
+
+    @classmethod
+    def fixed(cls, weights: np.ndarray) -> "Norm":
+        """weights . g, for an SVM on a given combination."""
+        norm = cls(len(weights), np.inf)
+        norm.start = norm.mix = weights
+        return norm
+
+    def exact(self, g: np.ndarray) -> float:
+        return float(self.mix @ g) if self.q == 1 else p_norm(np.maximum(g, 0), self.q)
+
+    def smooth(self, g: np.ndarray) -> tuple[float, np.ndarray]:
+        """The stand-in's value and gradient."""
+        weights = self.start.copy()
+        if self.q == 1:
+            return self.exact(g), weights
+        return norm_gradient(g, np.zeros_like(g), self.mix, self.power, weights), weights
+
+    def feasible(self, weights: np.ndarray) -> np.ndarray:
+        return self.start if self.q == 1 else weights / p_norm(weights, self.p)
+
+    def recentre(self, weights: np.ndarray, gap: float) -> None:
+        if self.power == self.q:
+            return
+        self.power = min(self.q, _GROWTH * self.power, _MAX_POWER)
+        # No share falls so low that its kernel could not come back.
+        shares = np.maximum(weights**self.p, min(max(gap, 1e-12), 0.1 / len(weights)))
+        self.mix = (shares / shares.sum()) ** (1 - self.power / self.q)
