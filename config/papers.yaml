@@ -4,8 +4,8 @@ reports:
   per_sample_objects:
     paper: &yang >-
       Yang, Li, Tian, Duan and Gao, A New Multiple Kernel Approach for Visual Concept Learning
-      (2009). Its MKL is the method l1, and its PS-MKL is per_sample in our reading and
-      per_sample_printed as printed.
+      (2009). Its MKL is the method l1. Its PS-MKL is per_sample in our reading, which departs from
+      the printed algorithm, and per_sample_printed as printed.
     headline:
       [per_sample/all, l1/all, lp/all, loo/all, average/all, per_sample_printed/all,
        per_sample/spk, l1/spk, lp/spk, loo/spk, average/spk,
@@ -62,15 +62,16 @@ reports:
       - name: fig4b
         title: "Fig. 4b: all kernels"
         kind: curves
-        rows: [l1/all, per_sample/all, average/all, lp/all, loo/all, per_sample_printed/all]
+        rows: [l1/all, per_sample/all, average/all, lp/all, loo/all]
         published:
           - {label: "PS-MKL as published (Caltech101)", n_train: 30, value: 0.667}
-        caption: The published point is the one value of Fig. 4 that the paper's text states.
+        caption: The paper's text states one value of Fig. 4, 66.7% at N = 30. It is drawn if that size was run.
       - name: fig_per_sample_gains
         title: PS-MKL against MKL, by class
         kind: differences
         panels:
           - {row: per_sample/all, against: l1/all}
+          - {row: per_sample_printed/all, against: l1/all}
 
   per_sample_topics:
     paper: *yang
@@ -111,7 +112,7 @@ reports:
       caption: >-
         The published figures are on WikipediaMM. We read the paper's column "Record" as recall. It
         prints 81.91% as PS-MKL's F-score on Historic castle, but its precision and recall give 81.01%,
-        which is shown here.
+        which is shown here. The gallery below is our Fig. 5.
       rows: [l1/all, per_sample/all]
       metrics: [precision, recall, f1]
       values:

@@ -23,8 +23,9 @@ def made_up_results(
         printed = "_printed" in name
         for size in sizes[:1] if printed else sizes:
             row = (*name.split("/", 1), size)
+            gain = 0.05 * sizes.index(size)
             scores += [
-                (*row, repeat, concept, metric, level + size / 1000 + easy + rng.normal(0, 0.01))
+                (*row, repeat, concept, metric, level + gain + easy + rng.normal(0, 0.01))
                 for repeat in range(1 if printed else repeats)
                 for concept, easy in zip(concepts, ease, strict=True)
                 for metric in metrics

@@ -9,10 +9,8 @@ import numpy as np
 
 from kernelweave.errors import require
 from kernelweave.evaluation.significance import (
-    SignedRank,
     concept_means,
     overall,
-    pairs_needed,
     shared,
     signed_rank,
     without_noise,
@@ -117,11 +115,11 @@ def judge(claim: Claim, scores: Sequence[np.ndarray], alpha: float) -> Judgement
 
 def _tested(ours: str, margins: list[np.ndarray], alpha: float) -> Judgement:
     """The claim is that each array of margins, one value a concept, lies above zero."""
-    tests: list[SignedRank] = [signed_rank(margin) for margin in margins]
+    tests = [signed_rank(margin) for margin in margins]
     outcome = min(test.outcome(alpha) for test in tests)
     if outcome < 0 or any(without_noise(np.nanmean(margin)) <= 0 for margin in margins):
         verdict = Verdict.FAILS
-    elif tests[0].pairs < pairs_needed(alpha):
+    elif not all(test.can_reach(alpha) for test in tests):
         verdict = Verdict.UNTESTABLE
     else:
         verdict = Verdict.HOLDS if outcome > 0 else Verdict.NOT_SIGNIFICANT

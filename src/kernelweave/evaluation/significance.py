@@ -14,7 +14,11 @@ MAX_EXACT_PAIRS = 200
 class SignedRank:
     p: float  # two-sided
     direction: int  # +1 if the positive differences hold more of the ranks, -1 if fewer, else 0
-    pairs: int  # zeros included
+    pairs: int
+    unequal: int  # the pairs whose difference is not zero; only they count in the test
+
+    def can_reach(self, alpha: float) -> bool:
+        return self.unequal >= pairs_needed(alpha)
 
     def outcome(self, alpha: float) -> int:
         """+1 for a significant gain, -1 for a significant loss, else 0."""
@@ -42,7 +46,7 @@ def signed_rank(differences: np.ndarray) -> SignedRank:
         p = 2 * _null_cdf(tuple(sorted(ranks.tolist())))[min(above, below)]
     else:
         p = math.erfc(abs(above - below) / math.sqrt(2 * np.square(ranks, dtype=float).sum()))
-    return SignedRank(min(float(p), 1.0), int(np.sign(above - below)), len(paired))
+    return SignedRank(min(float(p), 1.0), int(np.sign(above - below)), len(paired), len(ranks))
 
 
 @lru_cache(maxsize=256)

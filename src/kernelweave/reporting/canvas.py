@@ -10,7 +10,7 @@ from matplotlib import font_manager, style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation
 from PIL import Image, ImageOps
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -24,7 +24,7 @@ BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = COLOURS = (
 )
 GREY, INK = "#BBBBBB", "#333333"
 
-MAX_NAMES = 130  # along one axis; more cannot be read
+_MAX_NAMES = 130  # along one axis; more cannot be read
 _NAME_LENGTH = 32
 _MARGIN = 3.0  # inches around the plots, for labels; what stays blank is cropped
 
@@ -74,10 +74,10 @@ def width_for(concepts: int) -> float:
 def name_columns(axes: Axes, names: Sequence[str]) -> None:
     """Write names under x = 0, 1, ... Plain texts are several times cheaper than ticks."""
     axes.set(xlim=(-0.7, len(names) - 0.3), xticks=[])
-    if len(names) > MAX_NAMES:
+    if len(names) > _MAX_NAMES:
         axes.set_xlabel(f"{len(names)} columns, named in the tables")
         return
-    below = offset_copy(axes.get_xaxis_transform(), axes.get_figure(root=False), y=-0.05)
+    below = axes.get_xaxis_transform() + ScaledTranslation(0, -0.05, axes.figure.dpi_scale_trans)
     size = 8 if len(names) <= 80 else 7
     for x, name in enumerate(names):
         axes.text(x, 0, label(name), transform=below, rotation=90, ha="center", va="top", size=size)
@@ -86,7 +86,7 @@ def name_columns(axes: Axes, names: Sequence[str]) -> None:
 def name_lines(axes: Axes, names: Sequence[str]) -> None:
     """Write names beside y = 0, 1, ..., from the top down."""
     axes.set(ylim=(len(names) - 0.5, -0.5), yticks=[])
-    left = offset_copy(axes.get_yaxis_transform(), axes.get_figure(root=False), x=-0.06)
+    left = axes.get_yaxis_transform() + ScaledTranslation(-0.06, 0, axes.figure.dpi_scale_trans)
     for y, name in enumerate(names):
         axes.text(0, y, label(name), transform=left, ha="right", va="center", size=8)
 
@@ -119,6 +119,10 @@ class Canvas:
         agg.draw()
         image = Image.fromarray(np.asarray(agg.buffer_rgba())).convert("RGB")
         image = ImageOps.expand(image.crop(ImageOps.invert(image).getbbox()), 12, "white")
+        image = image.quantize(256, Image.Quantize.FASTOCTREE)
+        palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
+        palette[palette.min(axis=1) > 250] = 255  # quantising greys the background
+        image.putpalette(palette.tobytes())
         file = io.BytesIO()
-        image.quantize(256, Image.Quantize.FASTOCTREE).save(file, "PNG")
+        image.save(file, "PNG")
         return file.getvalue()

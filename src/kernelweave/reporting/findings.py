@@ -25,7 +25,6 @@ class Contrast:
         self.behind = int(np.sum(self.concept_means < 0))
         self.repeats = int(np.sum(~np.isnan(self.differences), axis=0).max())
         self.enough_repeats = self.repeats >= significance.pairs_needed(alpha)
-        self.enough_concepts = self.across.pairs >= significance.pairs_needed(alpha)
 
     @cached_property
     def per_concept(self) -> tuple[list[significance.SignedRank], np.ndarray]:
@@ -46,9 +45,14 @@ class Contrast:
     def tally(self) -> str:
         if not self.enough_repeats:
             return f"too few repeats ({self.repeats}) to test a single concept"
-        return "significant gains {}, losses {} (after Benjamini-Hochberg {} and {})".format(
+        tally = "significant gains {}, losses {} (after Benjamini-Hochberg {} and {})".format(
             *self.counts(), *self.counts(adjusted=True)
         )
+        return tally + (f"; {self.untestable} too often tied to test" if self.untestable else "")
+
+    @property
+    def untestable(self) -> int:
+        return sum(not test.can_reach(self.alpha) for test in self.per_concept[0])
 
 
 @dataclass(frozen=True)

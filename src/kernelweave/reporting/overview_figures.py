@@ -52,7 +52,9 @@ def per_class(findings: Findings) -> Canvas:
         for row in findings.ranking[1:]
         if row.n_train == best.n_train
     ]
-    handles = [axes.errorbar(columns, means[order], stds[order], fmt="o", c=BLUE, ms=3.5, lw=1)]
+    handles: list = [
+        axes.errorbar(columns, means[order], stds[order], fmt="o", c=BLUE, ms=3.5, lw=1)
+    ]
     names = [f"{label(best.name)}, ± standard deviation over repeats"]
     if rivals:
         handles += axes.plot(np.tile(columns, len(rivals)), np.ravel(rivals), "_", c=GREY, zorder=1)
@@ -95,6 +97,6 @@ def _heat_map(axes: Axes, shares: np.ndarray) -> None:
     mesh = axes.pcolormesh(*(np.arange(n + 1) - 0.5 for n in shares.shape[::-1]), shares, vmin=0)
     mesh.set_cmap("cividis")
     axes.spines[:].set_visible(False)
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.array(axes.bbox.size) / axes.figure.dpi
     scale = axes.inset_axes((1 + 0.1 / width, 1 - 1.2 / height, 0.12 / width, 1.2 / height))
     axes.figure.colorbar(mesh, cax=scale, label="share of the weight")

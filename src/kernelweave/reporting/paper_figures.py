@@ -32,16 +32,17 @@ def curves(figure: Figure, findings: Findings) -> Canvas | None:
     canvas = Canvas(figure.title, 5, 3.4)
     [axes] = canvas.axes
     # Sizes stand at equal steps, and each row a little aside, so that error bars do not overlap.
-    sizes = sorted({*scores.sizes, *(point.n_train for point in figure.published)})
+    sizes = scores.sizes
+    published = [point for point in figure.published if point.n_train in sizes]
     handles: list = []
     for i, found in enumerate(series.values()):
         x = np.searchsorted(sizes, list(found)) + 0.03 * (i - (len(series) - 1) / 2)
         means, stds = np.transpose([scores.overall(row, scores.metric) for [row] in found.values()])
         look = {"marker": _MARKERS[i % len(_MARKERS)], "color": COLOURS[i % len(COLOURS)]}
         handles.append(axes.errorbar(x, means, stds, ms=5, lw=1.2, capsize=2, **look))  # type: ignore[arg-type]
-    for point in figure.published:
+    for point in published:
         handles += axes.plot(sizes.index(point.n_train), point.value, "*", c="black", ms=11)
-    names = [*series, *(point.label for point in figure.published)]
+    names = [*series, *(point.label for point in published)]
     axes.legend(
         handles, [label(name, 36) for name in names], loc="upper left", bbox_to_anchor=(1, 1)
     )

@@ -21,13 +21,14 @@ def write_report(
     scores = Scores(results)
     findings = Findings(scores, spec, alpha)
     learned = tables.learned_weights(results, findings.ranking)
+    by_concept = {row: table for row, table in learned.items() if table.nunique().max() > 1}
     troubled = by_row(results.convergence[results.convergence["unconverged"] > 0])
     unconverged = {row: int(part["unconverged"].sum()) for row, part in troubled.items()}
 
     sources = {
         "per_class": tables.per_class(scores),
         "weights": tables.weights(results),
-        "weights_per_class": tables.weights_per_class(learned),
+        "weights_per_class": tables.weights_per_class(by_concept),
         "choices": tables.choices(results),
         "convergence": tables.convergence(results),
         "wilcoxon_per_concept": tables.wilcoxon_per_concept(findings),
@@ -36,7 +37,7 @@ def write_report(
     }
     sheets = {name: list(lines) for name, lines in sources.items()}
     with drawing():
-        canvases = _draw(findings, spec, learned)
+        canvases = _draw(findings, spec, learned, by_concept)
         figures = {name: canvas.png(about.data) for name, canvas in canvases.items() if canvas}
     page = render_page(results, about, spec, findings, unconverged, sheets, figures)
 
@@ -51,14 +52,17 @@ def write_report(
 
 
 def _draw(
-    findings: Findings, spec: ReportSpec, learned: dict[Row, pd.DataFrame]
+    findings: Findings,
+    spec: ReportSpec,
+    learned: dict[Row, pd.DataFrame],
+    by_concept: dict[Row, pd.DataFrame],
 ) -> dict[str, Canvas | None]:
     canvases = {each.name: paper_figures.KINDS[each.kind](each, findings) for each in spec.figures}
     canvases["ranking"] = overview_figures.ranking(findings)
     canvases["per_class"] = overview_figures.per_class(findings)
     if learned:
         canvases["weights"] = overview_figures.weights(learned)
-    # The best row whose weights differ between concepts.
-    if row := next((row for row, table in learned.items() if table.nunique().max() > 1), None):
-        canvases["weights_per_class"] = overview_figures.weights_per_class(row, learned[row])
+    if by_concept:
+        best = next(iter(by_concept))
+        canvases["weights_per_class"] = overview_figures.weights_per_class(best, by_concept[best])
     return canvases

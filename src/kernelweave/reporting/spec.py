@@ -44,7 +44,7 @@ class PublishedPoint:
 
 @dataclass(frozen=True)
 class Figure:
-    """curves: `rows` against the training size, with any `published` points.
+    """curves: `rows` against the training size, with `published` points at the sizes run.
 
     differences: a panel of per-concept bars for each of `panels`.
     slant: how the slant orders three histograms.

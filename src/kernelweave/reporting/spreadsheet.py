@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable
+from numbers import Real
 from pathlib import Path
 from typing import TextIO
 
@@ -34,7 +35,7 @@ def _line(cells: Iterable[object]) -> str:
 
 
 def _cell(value: object) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    text = str(value)
+    if isinstance(value, Real):
+        return "" if math.isnan(value) else str(value)
+    text = "" if value is None else str(value)
     return text if _NUMBER.fullmatch(text) else _FORMULA.sub("'", text)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kernelweave.evaluation.results import ROW, Results
-from kernelweave.evaluation.significance import benjamini_hochberg, mean_and_std
+from kernelweave.evaluation.significance import SignedRank, benjamini_hochberg, mean_and_std
 from kernelweave.reporting.findings import Contrast, Findings
 from kernelweave.reporting.scores import Row, Scores, by_row
 from kernelweave.reporting.spec import About
@@ -14,7 +14,6 @@ from kernelweave.reporting.spec import About
 Lines = Iterator[Sequence[object]]
 
 _PAIR = ["row", "against", "n_train", "metric"]
-_OUTCOMES = {1: "gain", 0: "not significant", -1: "loss"}
 
 
 def summary(scores: Scores) -> Lines:
@@ -87,7 +86,6 @@ def wilcoxon_per_concept(findings: Findings) -> Lines:
     yield [*_PAIR, "concept", "repeats", "difference", "std", "p", "p_bh", "outcome", "outcome_bh"]
     for contrast in findings.detailed:
         tests, adjusted = contrast.per_concept
-        outcomes = contrast.outcomes(), contrast.outcomes(adjusted=True)
         for i, (concept, test) in enumerate(zip(findings.scores.concepts, tests, strict=True)):
             yield [
                 *_pair(contrast),
@@ -95,10 +93,7 @@ def wilcoxon_per_concept(findings: Findings) -> Lines:
                 test.pairs,
                 *_rounded([contrast.concept_means[i], contrast.concept_stds[i]], 4),
                 *map(_significant, (test.p, adjusted[i])),
-                *(
-                    _OUTCOMES[each[i]] if contrast.enough_repeats else "too few"
-                    for each in outcomes
-                ),
+                *(_outcome(test, p, findings.alpha) for p in (test.p, adjusted[i])),
             ]
 
 
@@ -117,7 +112,7 @@ def wilcoxon_across_classes(findings: Findings) -> Lines:
             contrast.ahead,
             contrast.behind,
             *map(_significant, (test.p, p_bh)),
-            _OUTCOMES[test.outcome(findings.alpha)] if contrast.enough_concepts else "too few",
+            _outcome(test, test.p, findings.alpha),
             *(contrast.counts() + contrast.counts(adjusted=True) if counted else [None] * 4),
         ]
 
@@ -145,6 +140,14 @@ def claims(findings: Findings, about: About, unconverged: dict[Row, int]) -> Lin
 
 def _pair(contrast: Contrast) -> list[object]:
     return [contrast.row.name, contrast.against.name, contrast.row.n_train, contrast.metric]
+
+
+def _outcome(test: SignedRank, p: float, alpha: float) -> str:
+    if not test.can_reach(alpha):
+        return "too few"
+    if p > alpha:
+        return "not significant"
+    return "gain" if test.direction > 0 else "loss"
 
 
 def _rounded(values: Sequence[float] | np.ndarray, decimals: int) -> list[float]:
