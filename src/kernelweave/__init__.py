@@ -1,1 +1,35 @@
 """Multiple kernel learning for images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kernelweave.errors import InputError as InputError
+    from kernelweave.estimators.classifiers import (
+        LeaveOneOutMKLClassifier as LeaveOneOutMKLClassifier,
+    )
+    from kernelweave.estimators.classifiers import MKLClassifier as MKLClassifier
+    from kernelweave.estimators.classifiers import PerSampleMKLClassifier as PerSampleMKLClassifier
+    from kernelweave.estimators.kernel import Kernel as Kernel
+    from kernelweave.estimators.regressor import MKLRegressor as MKLRegressor
+
+# Imported on use, so that a workflow job does not wait for scikit-learn.
+_MODULES = {
+    "InputError": "kernelweave.errors",
+    "Kernel": "kernelweave.estimators.kernel",
+    "LeaveOneOutMKLClassifier": "kernelweave.estimators.classifiers",
+    "MKLClassifier": "kernelweave.estimators.classifiers",
+    "MKLRegressor": "kernelweave.estimators.regressor",
+    "PerSampleMKLClassifier": "kernelweave.estimators.classifiers",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES})

@@ -1,0 +1,156 @@
+"""Image features as steps of a Pipeline. X lists paths, or uint8 arrays, one an image."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy.sparse import csr_array
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from kernelweave.errors import require
+from kernelweave.features.codebook import Codebook
+from kernelweave.features.colour_cells import ColourCells
+from kernelweave.features.dense_sift import DenseSift
+from kernelweave.features.extract import extract
+from kernelweave.features.points import Feature
+from kernelweave.kernels.family import Family
+from kernelweave.kernels.histograms import word_histograms
+from kernelweave.kernels.image_kernels import Described, KernelBank, View, family_kernels
+from kernelweave.kernels.memory import check_kernel_memory
+from kernelweave.kernels.normalise import Normaliser
+from kernelweave.kernels.phocol import Cells, Phocol
+from kernelweave.kernels.spatial_pyramid import SpatialPyramid
+
+
+class _ImageTransformer(TransformerMixin, BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = True
+        return tags
+
+
+class VisualWords(_ImageTransformer):
+    """Sparse bag-of-words histograms of shape (n_images, words * tiles), each summing to one.
+
+    `feature` is a DenseSift (the default) or a DogSift. `tiling` is (rows, columns).
+    """
+
+    def __init__(
+        self,
+        feature: Feature | None = None,
+        words: int = 400,
+        tiling: tuple[int, int] = (1, 1),
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.feature = feature
+        self.words = words
+        self.tiling = tiling
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Iterable[Any], y: object = None) -> csr_array:
+        require(min(self.tiling) >= 1, f"tiling must be positive, not {self.tiling}")
+        self.view_ = View(self.feature or DenseSift(), Codebook(self.words))
+        n_jobs = effective_n_jobs(self.n_jobs)
+        self.training_ = Described.learn(self.view_, _listed(X), self.random_state, n_jobs)
+        return word_histograms(self.training_.points, self.tiling, self.words)
+
+    def transform(self, X: Iterable[Any]) -> csr_array:
+        check_is_fitted(self)
+        points = self.training_.describe(self.view_, _listed(X), effective_n_jobs(self.n_jobs))
+        return word_histograms(points, self.tiling, self.words)
+
+
+class ColourHistograms(_ImageTransformer):
+    """PHoCol: (n_images, channels * grid^2 * bins), channel by channel. Nothing is learned."""
+
+    def __init__(
+        self,
+        channels: tuple[str, ...] = ("grey", "opponent1", "opponent2"),
+        grid: int = 4,
+        bins: int = 10,
+        sort: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.channels = channels
+        self.grid = grid
+        self.bins = bins
+        self.sort = sort
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        cells: Cells = "sorted" if self.sort else "unsorted"
+        self.feature_ = ColourCells(grid=self.grid, bins=self.bins)
+        self.family_ = Phocol(tuple(self.channels), (self.grid,), cells)
+        return self
+
+    def transform(self, X: Iterable[Any]) -> np.ndarray:
+        check_is_fitted(self)
+        points = extract(self.feature_, _listed(X), effective_n_jobs(self.n_jobs))
+        return np.hstack([self.family_.describe(points, c, self.grid)[0] for c in self.channels])
+
+
+class ImageKernels(_ImageTransformer):
+    """Kernels against the training images, (n_images, n_train, n_kernels), for an estimator with
+    kernels="precomputed".
+
+    `families` lists (feature, kernel family) pairs; the default is spatial pyramids of dense SIFT.
+    """
+
+    def __init__(
+        self,
+        families: list[tuple[Feature, Family]] | None = None,
+        words: int = 400,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.families = families
+        self.words = words
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Iterable[Any], y: object = None) -> np.ndarray:
+        images, n_jobs = _listed(X), effective_n_jobs(self.n_jobs)
+        kernels = []
+        for number, (feature, family) in enumerate(
+            self.families or [(DenseSift(), SpatialPyramid())]
+        ):
+            view = View(feature, Codebook(self.words) if family.uses_words else None)
+            kernels += family_kernels(str(number), view, family)
+        check_kernel_memory(len(kernels), len(images), len(images), copies=2)
+        self.bank_ = KernelBank.learn(kernels, images, self.random_state, n_jobs)
+        stack = np.stack(self.bank_.raw_blocks(n_jobs=n_jobs))
+        self.normalisers_ = [
+            Normaliser.fit_transform(block, None, kernel.family.is_distance)
+            for block, kernel in zip(stack, kernels, strict=True)
+        ]
+        return stack.transpose(1, 2, 0)
+
+    def transform(self, X: Iterable[Any]) -> np.ndarray:
+        check_is_fitted(self)
+        raw = self.bank_.raw_blocks(_listed(X), effective_n_jobs(self.n_jobs))
+        return np.stack(list(map(Normaliser.transform, self.normalisers_, raw))).transpose(1, 2, 0)
+
+
+def _listed(X: Iterable[Any]) -> list[Any]:
+    """A Series would be indexed by its labels, and a DataFrame would give its column names."""
+    require(
+        not isinstance(X, str) and getattr(X, "ndim", 1) != 2,
+        "X must list images, as paths or arrays: pass [path] for one, and one column of a table",
+    )
+    images = list(X)
+    require(images, "X has no image")
+    return images

@@ -1,0 +1,139 @@
+"""How a user names a kernel on a group of columns."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernelweave.errors import InputError, require
+
+KINDS = ("linear", "rbf", "poly", "chi2", "intersection")
+_DEFAULT_WIDTHS = (1 / 16, 1 / 4, 1.0, 4.0)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One kernel on a group of columns. Means are taken over the training rows.
+
+    Parameters
+    ----------
+    kind : str or callable
+        "linear": x . y.
+        "rbf": exp(-d / (width * mean d)), with d the squared Euclidean distance.
+        "poly": (x . y / mean(x . x) + 1) ** degree.
+        "chi2": as "rbf", with d = sum (x - y)^2 / (x + y).
+        "intersection": sum min(x, y).
+        A callable takes two arrays of rows and returns their kernel matrix.
+    columns : index, name, slice, or a list of indices, names or booleans; None for all
+    width : float, for "rbf" and "chi2"
+    degree : int, for "poly"
+    name : str, optional
+        What `kernel_names_` and messages call it.
+    """
+
+    kind: str | Callable[[Any, Any], Any]
+    columns: Any = None
+    width: float = 1.0
+    degree: int = 2
+    name: str | None = None
+
+    def __post_init__(self) -> None:
+        require(
+            callable(self.kind) or (isinstance(self.kind, str) and self.kind in KINDS),
+            f"A kernel's kind must be a callable or one of {', '.join(KINDS)}, not {self.kind!r}.",
+        )
+        require(
+            isinstance(self.width, Real) and 0 < self.width < math.inf,
+            f"A kernel's width must be a positive number, not {self.width!r}.",
+        )
+        require(
+            isinstance(self.degree, Integral) and self.degree >= 1,
+            f"A kernel's degree must be a positive integer, not {self.degree!r}.",
+        )
+        require(self.is_distance or self.width == 1, "Only rbf and chi2 kernels have a width.")
+        require(self.kind == "poly" or self.degree == 2, "Only poly kernels have a degree.")
+
+    @property
+    def is_distance(self) -> bool:
+        return self.kind in ("rbf", "chi2")
+
+    @property
+    def label(self) -> str:
+        if self.name:
+            return self.name
+        details = [] if self.columns is None else [_describe(self.columns)]
+        if self.width != 1:
+            details.append(f"width={self.width:g}")
+        if self.kind == "poly":
+            details.append(f"degree={self.degree}")
+        kind = self.kind if isinstance(self.kind, str) else getattr(self.kind, "__name__", "custom")
+        return f"{kind}({', '.join(details)})" if details else kind
+
+    def positions(self, n_columns: int, names: np.ndarray | None) -> np.ndarray:
+        """Where its columns are in a table."""
+        columns = slice(None) if self.columns is None else self.columns
+        if isinstance(columns, slice):
+            if isinstance(columns.start, str) or isinstance(columns.stop, str):
+                ends = [end for end in (columns.start, columns.stop) if end is not None]
+                self._find(ends, names)
+                columns = pd.Index(names).slice_indexer(columns.start, columns.stop, columns.step)
+            require(
+                (columns.stop or 0) <= n_columns,
+                f"Kernel {self.label} reaches past the {n_columns} columns of X.",
+            )
+        else:
+            columns = np.atleast_1d(columns)
+            require(columns.size, f"Kernel {self.label} has no columns.")
+            if columns.dtype.kind in "OU":
+                columns = self._find(columns.tolist(), names)
+        try:
+            positions = np.arange(n_columns)[columns]
+        except IndexError as error:
+            raise InputError(f"Kernel {self.label} does not fit X's columns: {error}.") from None
+        require(positions.size, f"Kernel {self.label} has no columns.")
+        return positions
+
+    def _find(self, wanted: list[str], names: np.ndarray | None) -> np.ndarray:
+        require(
+            names is not None,
+            f"Kernel {self.label} names its columns, so X must be a DataFrame with column names. "
+            "In a Pipeline, call set_output(transform='pandas').",
+        )
+        positions = pd.Index(names).get_indexer(wanted)
+        missing = [name for name, at in zip(wanted, positions, strict=True) if at < 0]
+        require(not missing, f"Kernel {self.label} needs columns that X lacks: {missing}.")
+        return positions
+
+
+def parse_kernels(kernels: Any) -> list[Kernel]:
+    """Read an estimator's `kernels`: None, one kernel or a list of them."""
+    if kernels is None:
+        return [Kernel("rbf", width=width) for width in _DEFAULT_WIDTHS]
+    entries = kernels if isinstance(kernels, list | tuple) else [kernels]
+    require(entries, "kernels is empty: list at least one.")
+    return [_parse(entry) for entry in entries]
+
+
+def _parse(entry: Any) -> Kernel:
+    if isinstance(entry, Kernel):
+        return entry
+    if isinstance(entry, list | tuple) and len(entry) == 2:
+        return Kernel(*entry)
+    require(
+        isinstance(entry, str) or callable(entry),
+        "kernels must be 'precomputed' or a list whose entries are each a kind, a (kind, columns) "
+        f"pair or a Kernel; one entry is of type {type(entry).__name__}.",
+    )
+    return Kernel(entry)
+
+
+def _describe(columns: Any) -> str:
+    if isinstance(columns, slice):
+        ends = [columns.start, columns.stop] + ([columns.step] if columns.step else [])
+        return ":".join("" if end is None else str(end) for end in ends)
+    items = [str(item) for item in np.atleast_1d(columns)]
+    return ", ".join(items if len(items) <= 3 else [items[0], "...", items[-1]])

@@ -1,0 +1,113 @@
+"""Kernels that the user computed: arrays of shape (n_samples, n_train, n_kernels)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+from kernelweave.errors import InputError, require
+from kernelweave.estimators.kernel_checks import (
+    SUBSET_SAMPLES,
+    WHOLE_SAMPLES,
+    check_finite,
+    check_kernel,
+    check_samples,
+)
+from kernelweave.estimators.training_rows import TrainingRows
+from kernelweave.kernels.memory import check_kernel_memory
+from kernelweave.kernels.normalise import Normaliser, Normalization
+from kernelweave.threads import blocks, thread_map
+
+# A larger stack that needs no copy is not read in full: that would take longer than the fit.
+_WHOLE_ENTRIES = 2**23
+_AXES = "Precomputed kernels have the shape (n_samples, n_train, n_kernels)"
+_TRANSPOSE = " For a stack with the kernels first, pass np.asarray(stack).transpose(1, 2, 0)."
+
+
+class PrecomputedKernels:
+    def __init__(self, normalize: Normalization) -> None:
+        self.normalize = normalize
+
+    def read_training(self, estimator: Any, X: Any) -> np.ndarray:
+        validate_data(estimator, X, skip_check_array=True)
+        stack = _as_stack(estimator, X)
+        n, n_columns, n_kernels = stack.shape
+        if n != n_columns:
+            _check_single_kernel(stack)
+            raise InputError(
+                f"{_AXES}, square in the first two axes for training, but X has the shape "
+                f"{np.shape(X)}." + (_TRANSPOSE if n_columns == n_kernels else "")
+            )
+        self.names = [str(m) for m in range(n_kernels)]
+        self.n_train = n
+        return stack
+
+    def read(self, estimator: Any, X: Any) -> np.ndarray:
+        stack = _as_stack(estimator, X)
+        expected = (self.n_train, len(self.names))
+        if stack.shape[1:] != expected:
+            _check_single_kernel(stack)
+            if np.ndim(X) == 3 or len(self.names) > 1:
+                raise InputError(
+                    f"{_AXES}, here (n_samples, {expected[0]}, {expected[1]}), but X has the shape "
+                    f"{np.shape(X)}." + (_TRANSPOSE if stack.shape[::2] == expected[::-1] else "")
+                )
+        validate_data(estimator, X, skip_check_array=True, reset=False)
+        return stack
+
+    def rows(self, X: np.ndarray, targets: np.ndarray, sample_weight: np.ndarray) -> TrainingRows:
+        return TrainingRows.unchanged(sample_weight)
+
+    def fit(self, X: np.ndarray, rows: TrainingRows, n_jobs: int, progress: bool) -> np.ndarray:
+        """Return the (n_kernels, n, n) training stack: a view of X where that is possible."""
+        stack, dtype = X.transpose(2, 0, 1), _float_type(X)
+        copy = self.normalize is not None or not stack.flags.c_contiguous or stack.dtype != dtype
+        if copy:
+            check_kernel_memory(len(stack), len(X), len(X), dtype.itemsize)
+            original, stack = stack, np.empty(stack.shape, dtype)
+            # A few rows at a time stay in cache while their kernels are pulled apart.
+            thread_map(
+                lambda at: np.copyto(stack[:, at], original[:, at]), blocks(len(X), 8), n_jobs
+            )
+        self.integers = X.dtype.kind != "f"
+        whole, shares = copy or stack.size <= _WHOLE_ENTRIES, rows.shares()
+
+        def prepare(m: int) -> Normaliser:
+            check_kernel(stack[m], self.names[m], whole=whole, integers=self.integers)
+            return Normaliser.fit_transform(stack[m], self.normalize, shares=shares)
+
+        label = "Preparing kernels" if progress else None
+        self.normalisers = thread_map(prepare, range(len(stack)), n_jobs, label)
+        return stack
+
+    def check_support(self, X: np.ndarray, dual_coef: np.ndarray) -> None:
+        """Back the sampled checks by testing the samples that the solution leans on most."""
+        if self.n_train > WHOLE_SAMPLES:
+            heaviest = np.sort(np.argsort(-np.abs(dual_coef).sum(axis=0))[:SUBSET_SAMPLES])
+            for m, name in enumerate(self.names):
+                check_samples(X[:, :, m], heaviest, name, self.integers)
+
+    def blocks(self, X: np.ndarray) -> Iterator[np.ndarray]:
+        """One (n_samples, n_train) block a kernel."""
+        copy = True if self.normalize else None
+        for m, normaliser in enumerate(self.normalisers):
+            block = np.array(X[:, :, m], _float_type(X), copy=copy, order="C")
+            check_finite(block, self.names[m])
+            yield normaliser.transform(block)
+
+
+def _as_stack(estimator: Any, X: Any) -> np.ndarray:
+    X = check_array(X, allow_nd=True, ensure_all_finite=False, estimator=estimator, input_name="X")
+    require(X.ndim <= 3 and X.size, f"{_AXES}, but X has the shape {X.shape}.")
+    return np.atleast_3d(X)
+
+
+def _check_single_kernel(stack: np.ndarray) -> None:
+    """scikit-learn reports NaN in a matrix ahead of a wrong shape."""
+    if stack.shape[2] == 1:
+        check_finite(stack, "0")
+
+
+def _float_type(X: np.ndarray) -> np.dtype:
+    return np.dtype(np.float32 if X.dtype.kind == "f" and X.itemsize <= 4 else np.float64)

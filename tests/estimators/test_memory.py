@@ -1,0 +1,97 @@
+"""Large stacks: what is copied, what is refused, and what the sampled checks still catch."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics.pairwise import rbf_kernel
+
+from kernelweave import InputError, MKLClassifier
+from kernelweave.kernels.memory import LIMIT_VARIABLE, check_kernel_memory
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """The file of a synthetic (4, 1500, 1500) float32 stack, and its labels."""
+    X = np.random.default_rng(0).normal(size=(1500, 4)).astype(np.float32)
+    path = tmp_path_factory.mktemp("stack") / "stack.npy"
+    np.save(path, [rbf_kernel(X, gamma=gamma) for gamma in (0.02, 0.05, 0.1, 0.2)])
+    return path, X[:, 0] > 0
+
+
+def peak_bytes(function):
+    function()  # compiles
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def fit_raw(stack, y):
+    return MKLClassifier("precomputed", normalize=None).fit(stack.transpose(1, 2, 0), y)
+
+
+def test_a_kernel_major_memory_map_is_not_copied(large, monkeypatch):
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.001")
+    stack = np.load(large[0], mmap_mode="r")
+    assert peak_bytes(lambda: fit_raw(stack, large[1])) < stack.nbytes / 2
+
+
+def test_prediction_takes_bounded_memory():
+    X = np.random.default_rng(0).normal(size=(30_000, 2))
+    model = MKLClassifier("rbf").fit(X[:500], X[:500, 0] > 0)
+    assert peak_bytes(lambda: model.predict(X)) < 30_000 * 500 * 8 / 3
+    assert_allclose(model.decision_function(X)[-5:], model.decision_function(X[-5:]))
+
+
+@pytest.mark.parametrize(
+    ("where", "value", "cause"),
+    [
+        (np.s_[2, 77, :], np.nan, "NaN"),
+        (np.s_[2, :, 77], np.inf, "infinity"),
+        (np.s_[2, 77, 77], np.nan, "NaN"),
+        (np.s_[2, 77, :], 0.5, "not symmetric"),
+        (np.s_[2, range(1500), range(1500)], 0, "indefinite"),
+    ],
+)
+def test_sampled_checks_catch_a_bad_sample(where, value, cause, large):
+    stack = np.load(large[0])
+    stack[where] = value
+    with pytest.raises(InputError, match=f"Kernel 2 .*{cause}"):
+        fit_raw(stack, large[1])
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("rank", [(0, 1), (0, -1), (-1, 0), (-1, -2), (120, -1)])
+def test_a_lone_nan_is_named_or_has_no_effect(rank, value, large):
+    stack, y = np.load(large[0]), large[1]
+    clean = fit_raw(stack, y)
+    i, j = np.argsort(-np.abs(clean.dual_coef_[0]), kind="stable")[list(rank)]
+    stack[2, i, j] = value
+    try:
+        model = fit_raw(stack, y)
+    except InputError as error:
+        assert "Kernel 2 contains NaN or infinity" in str(error)
+    else:
+        assert_allclose(model.dual_coef_, clean.dual_coef_)
+
+
+def test_a_stack_over_the_limit_is_refused(table, kernels, monkeypatch):
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.0001")
+    with pytest.raises(InputError, match=r"4 kernels of 90 x 90 need 0.000259 GB.*at most 55"):
+        MKLClassifier().fit(*table)
+    with pytest.raises(InputError, match=LIMIT_VARIABLE):
+        MKLClassifier("precomputed").fit(*kernels)
+
+
+def test_the_limit_follows_the_machine_unless_set(monkeypatch):
+    monkeypatch.delenv(LIMIT_VARIABLE, raising=False)
+    check_kernel_memory(2, 1000, 1000)
+    with pytest.raises(InputError, match="need 64,000 GB"):
+        check_kernel_memory(16, 10**6, 10**6)
+    monkeypatch.setenv(LIMIT_VARIABLE, "plenty")
+    with pytest.raises(InputError, match="positive number"):
+        check_kernel_memory(1, 1, 1)
