@@ -180,8 +180,8 @@ reports:
       - {row: per_sample/set1, against: average/set1}
       - {row: per_sample/set1, against: l1/set1}
       - {row: per_sample/set1, against: loo/set1}
-      - {row: per_sample/set1, against: lp/bow+phocol}
-      - {row: loo/set1, against: lp/bow+phocol}
+      - {row: per_sample/*, against: lp/bow+phocol}
+      - {row: loo/*, against: lp/bow+phocol}
     figures:
       - name: fig1
         title: "Fig. 1: the slant of a histogram"
