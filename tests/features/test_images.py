@@ -6,7 +6,8 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import Image, ImageOps
+from PIL.ExifTags import Base as Tag
 
 from kernelweave.errors import InputError
 from kernelweave.features.images import check_images, read_image
@@ -29,10 +30,15 @@ def save_deep(path, pixels):
     return path
 
 
-def turned():
+def turned(orientation=6):
     exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = 6
+    exif[Tag.Orientation] = orientation
     return exif
+
+
+def replace_tag(path, old, new):
+    old, new = (struct.pack("<HHIH", tag, 3, 1, value) for tag, value in (old, new))
+    path.write_bytes(path.read_bytes().replace(old, new))
 
 
 def png_chunk(kind, data):
@@ -107,6 +113,13 @@ def test_exif_rotation(tmp_path, name):
     np.testing.assert_array_equal(read_image(path, 100), np.rot90(plain, -1))
 
 
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_exif_orientation(tmp_path, orientation):
+    path = save(tmp_path / "a.png", RGB, exif=turned(orientation))
+    with Image.open(path) as image:
+        np.testing.assert_array_equal(read_image(path, 100), ImageOps.exif_transpose(image))
+
+
 def test_exif_rotation_of_16_bit_colour_png(tmp_path):
     path = save_deep(tmp_path / "a.png", RGB * np.uint16(257))
     data = path.read_bytes()
@@ -116,9 +129,7 @@ def test_exif_rotation_of_16_bit_colour_png(tmp_path):
 
 def test_exif_rotation_of_16_bit_colour_tiff(tmp_path):
     path = save_deep(tmp_path / "a.tif", RGB * np.uint16(257))
-    planar_tag = struct.pack("<HHIH", ExifTags.Base.PlanarConfiguration, 3, 1, 1)
-    orientation_tag = struct.pack("<HHIH", ExifTags.Base.Orientation, 3, 1, 6)
-    path.write_bytes(path.read_bytes().replace(planar_tag, orientation_tag))
+    replace_tag(path, (Tag.PlanarConfiguration, 1), (Tag.Orientation, 6))
     np.testing.assert_array_equal(read_image(path, 100), np.rot90(RGB, -1))
 
 
@@ -181,3 +192,22 @@ def test_digests_follow_pixels_not_files(tmp_path):
     ]
     assert len(set(check_images(same))) == 1
     assert len(set(check_images(same + others))) == 3
+
+
+def test_16_bit_tiff_in_which_zero_is_white(tmp_path):
+    path = save_deep(tmp_path / "a.tif", GREY * np.uint16(257))
+    replace_tag(path, (Tag.PhotometricInterpretation, 1), (Tag.PhotometricInterpretation, 0))
+    np.testing.assert_array_equal(read_image(path, 100), 255 - GREY_AS_RGB)
+
+
+def test_unsigned_32_bit_tiff(tmp_path):
+    path = save_deep(tmp_path / "a.tif", (GREY * np.uint32(0x01010101)).view(np.int32))
+    replace_tag(path, (Tag.SampleFormat, 2), (Tag.SampleFormat, 1))
+    np.testing.assert_array_equal(read_image(path, 100), GREY_AS_RGB)
+
+
+def test_deep_tiff_with_separate_planes_is_refused(tmp_path):
+    path = save_deep(tmp_path / "a.tif", RGB * np.uint16(257))
+    replace_tag(path, (Tag.PlanarConfiguration, 1), (Tag.PlanarConfiguration, 2))
+    with pytest.raises(InputError, match="interleaved RGB"):
+        read_image(path, 100)

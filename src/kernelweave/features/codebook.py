@@ -15,7 +15,7 @@ from kernelweave.features.points import Points
 from kernelweave.seeds import named_rng
 from kernelweave.threads import blocks, thread_map
 
-_BLOCK = 1024
+_BLOCK = 512
 # Scores are multiples of 1/2 and no larger than the largest squared norm.
 _EXACT_IN_FLOAT32 = 2**23
 

@@ -3,22 +3,35 @@
 import hashlib
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
 from kernelweave.errors import InputError, require
 from kernelweave.threads import thread_map
 
 MAX_PIXELS = 150_000_000
 
+TiffTags = Mapping[int, Any]  # empty for other formats
+
 # Pillow knows many more, some of which start other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+# By EXIF orientation. ImageOps.exif_transpose also rewrites the tags, which fails on odd ones.
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 
 # Pillow warns from 89 megapixels on; MAX_PIXELS is the limit here.
@@ -84,33 +97,31 @@ def _load(file: BinaryIO, max_side: int | None) -> Image.Image:
     try:
         image: Image.Image = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
-        _check_size(*_tiff_size(file))  # Pillow has no mode for TIFFs with float colour
-        return _load_deep_colour(file)
+        tags = _tiff_tags(file)  # Pillow has no mode for TIFFs with float colour
+        _check_size(tags[Tag.ImageWidth], tags[Tag.ImageLength])
+        return _load_deep_colour(file, tags)
     _check_size(*image.size)
-    if image.mode in ("RGB", "RGBA") and _has_16_bits(image):
-        deep = _load_deep_colour(file)
+    tags = getattr(image, "tag_v2", {})
+    if image.mode in ("RGB", "RGBA") and _has_16_bits(image, tags):
+        deep = _load_deep_colour(file, tags)
         if image.format == "PNG":  # OpenCV has turned a TIFF already
             deep.info["exif"] = image.getexif().tobytes()
         image = deep
     elif max_side:
         image.draft(None, _fitted(image.size, 2 * max_side))
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith(("I", "F")):
-        samples = np.asarray(image)
-        if image.has_transparency_data:
-            opaque = samples != image.info["transparency"]
-            return Image.fromarray(np.dstack([_to_bytes(samples, opaque), opaque * np.uint8(255)]))
-        return Image.fromarray(_to_bytes(samples))
-    return image
+    image.load()  # turns a TIFF and drops its tag
+    if (orientation := image.getexif().get(Tag.Orientation)) in _TO_UPRIGHT:
+        image = image.transpose(_TO_UPRIGHT[orientation])
+    return _deep_grey_to_bytes(image, tags) if image.mode.startswith(("I", "F")) else image
 
 
-def _has_16_bits(image: Image.Image) -> bool:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return 16 in image.tag_v2[ExifTags.Base.BitsPerSample]
-    return image.format == "PNG" and ";16" in image.tile[0].args  # type: ignore[attr-defined]
+def _has_16_bits(image: Image.Image, tags: TiffTags) -> bool:
+    if image.format == "PNG":
+        return ";16" in image.tile[0].args  # type: ignore[attr-defined]
+    return 16 in tags.get(Tag.BitsPerSample, ())
 
 
-def _tiff_size(file: BinaryIO) -> tuple[int, int]:
+def _tiff_tags(file: BinaryIO) -> TiffTags:
     file.seek(0)
     header = file.read(8)
     if header[:4] not in (b"II*\0", b"MM\0*"):
@@ -118,16 +129,32 @@ def _tiff_size(file: BinaryIO) -> tuple[int, int]:
     tags = TiffImagePlugin.ImageFileDirectory_v2(header)
     file.seek(tags.next)
     tags.load(file)
-    require(ExifTags.Base.ImageLength in tags, "damaged or truncated (no image size)")
-    return tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+    require(Tag.ImageLength in tags, "damaged or truncated (no image size)")
+    return tags
 
 
-def _load_deep_colour(file: BinaryIO) -> Image.Image:
+def _deep_grey_to_bytes(image: Image.Image, tags: TiffTags) -> Image.Image:
+    samples = np.asarray(image)
+    if samples.dtype == np.int32 and tags.get(Tag.SampleFormat, (1,)) == (1,):
+        samples = samples.view(np.uint32)  # Pillow reads unsigned samples as signed
+    if image.has_transparency_data:
+        opaque = samples != image.info["transparency"]
+        return Image.fromarray(np.dstack([_to_bytes(samples, opaque), opaque * np.uint8(255)]))
+    zero_is_white = tags.get(Tag.PhotometricInterpretation) == 0
+    return Image.fromarray(~_to_bytes(samples) if zero_is_white else _to_bytes(samples))
+
+
+def _load_deep_colour(file: BinaryIO, tags: TiffTags) -> Image.Image:
     """Decode with OpenCV, because Pillow keeps only the high byte of 16-bit colour."""
+    bands = tags.get(Tag.SamplesPerPixel, 1)
+    require(
+        bands == 1 or (bands in (3, 4) and tags.get(Tag.PlanarConfiguration, 1) == 1),
+        f"this layout of {bands} TIFF bands cannot be read; save it as grey or interleaved RGB",
+    )
     file.seek(0)
     samples = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
-        raise InputError("damaged or truncated (its samples cannot be decoded)")
+        raise InputError("damaged or truncated, or its type of sample is not supported")
     if samples.ndim == 2:
         return Image.fromarray(_to_bytes(samples))
     colour = samples[..., 2::-1]
