@@ -7,7 +7,14 @@ import numpy as np
 
 from kernelweave.datasets.dataset import Dataset
 from kernelweave.errors import require
-from kernelweave.evaluation.protocol import Layout, Protocol, Schedule, images_of, usual_metrics
+from kernelweave.evaluation.protocol import (
+    Layout,
+    Protocol,
+    Schedule,
+    Trial,
+    images_of,
+    usual_metrics,
+)
 from kernelweave.evaluation.stratify import stratify
 from kernelweave.seeds import named_rng
 
@@ -59,7 +66,7 @@ class CrossValidation(Protocol):
         trials = []
         for fold in range(self.folds):
             train, test = images[used & (fold_of != fold)], images[used & (fold_of == fold)]
-            trials.append(self.trial(dataset, n_train, fold, concepts, train, test, images))
+            trials.append(Trial(n_train, fold, concepts, images, train, test))
         return Schedule(tuple(trials), usual_metrics(dataset), left_out)
 
     def describe(self) -> str:

@@ -7,7 +7,14 @@ import numpy as np
 
 from kernelweave.datasets.dataset import Dataset
 from kernelweave.errors import require
-from kernelweave.evaluation.protocol import Layout, Protocol, Schedule, images_of, usual_metrics
+from kernelweave.evaluation.protocol import (
+    Layout,
+    Protocol,
+    Schedule,
+    Trial,
+    images_of,
+    usual_metrics,
+)
 from kernelweave.seeds import named_rng
 
 
@@ -28,9 +35,12 @@ class Holdout(Protocol):
     def n_splits(self) -> int:
         return self.splits
 
+    def for_one_split(self) -> Self:
+        return replace(self, splits=1)
+
     def for_layout(self) -> Self:
         ends = min(self.train_per_class), max(self.train_per_class)
-        return replace(self, train_per_class=ends, splits=1)
+        return replace(self.for_one_split(), train_per_class=ends)
 
     def layout(self, dataset: Dataset, split: int) -> Layout:
         return Layout(
@@ -50,7 +60,7 @@ class Holdout(Protocol):
             tested = (dataset.labels[np.ix_(test, concepts)] == 1).any(axis=0)
             untested = ", ".join(dataset.concepts[concept] for concept in concepts[~tested])
             require(not untested, f"train_per_class: {size} leaves no test image of {untested}")
-            trials.append(self.trial(dataset, size, split, concepts, train, test))
+            trials.append(Trial(size, split, concepts, train, train, test))
         return Schedule(tuple(trials), usual_metrics(dataset), {})
 
     def describe(self) -> str:

@@ -33,10 +33,6 @@ class Trial:
     basis: np.ndarray  # includes `train`; kernel widths and scales come from these, unlabelled
     train: np.ndarray
     test: np.ndarray
-    validation: np.ndarray  # the part of `train` on which settings are compared
-
-    def inner(self) -> Self:
-        return replace(self, train=np.setdiff1d(self.train, self.validation), test=self.validation)
 
 
 @dataclass(frozen=True)
@@ -50,6 +46,16 @@ class Schedule:
     @property
     def exclusive(self) -> bool:
         return "mean_recall" in self.metrics
+
+    def for_validation(self, labels: np.ndarray, seed: int) -> Self:
+        """The same trials within their training images, a stratified fifth of which is tested."""
+        shares = np.array([1 - VALIDATION_SHARE, VALIDATION_SHARE])
+        trials = []
+        for trial in self.trials:
+            rng = named_rng(seed, "validation", trial.n_train, trial.repeat)
+            held = stratify(labels[np.ix_(trial.train, trial.concepts)] == 1, shares, rng) == 1
+            trials.append(replace(trial, train=trial.train[~held], test=trial.train[held]))
+        return replace(self, trials=tuple(trials))
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,10 @@ class Protocol(ABC):
     def n_splits(self) -> int:
         """How many layouts there are, each with codebooks and kernels of its own."""
         return 1
+
+    def for_one_split(self) -> Self:
+        """This protocol without its number of splits, which changes none of them."""
+        return self
 
     @abstractmethod
     def for_layout(self) -> Self:
@@ -87,24 +97,6 @@ class Protocol(ABC):
         wanted = np.flatnonzero([name in names for name in dataset.concepts])
         positives = (dataset.labels[:, wanted] == 1).sum(axis=0)
         return np.sort(wanted[np.argsort(-positives, kind="stable")[: self.most_frequent]])
-
-    def trial(
-        self,
-        dataset: Dataset,
-        n_train: int,
-        repeat: int,
-        concepts: np.ndarray,
-        train: np.ndarray,
-        test: np.ndarray,
-        basis: np.ndarray | None = None,
-    ) -> Trial:
-        """Complete a trial with a validation part, drawn from its training labels alone."""
-        train, test = np.sort(train), np.sort(test)
-        rng = named_rng(self.seed, "validation", n_train, repeat)
-        shares = np.array([1 - VALIDATION_SHARE, VALIDATION_SHARE])
-        parts = stratify(dataset.labels[np.ix_(train, concepts)] == 1, shares, rng)
-        basis = train if basis is None else basis
-        return Trial(n_train, repeat, concepts, basis, train, test, train[parts == 1])
 
 
 def images_of(dataset: Dataset, concepts: np.ndarray) -> np.ndarray:

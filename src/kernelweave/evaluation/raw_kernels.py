@@ -49,10 +49,10 @@ class NormalisedKernels:
             block = self._kernels[m].read(basis, basis, self.stack[m])
             return Normaliser.fit_transform(block, normalize, self._kernels[m].is_distance)
 
-        self._normalisers = thread_map(fill, range(len(kernels)), n_jobs)
+        self.normalisers = thread_map(fill, range(len(kernels)), n_jobs)
 
     def against_basis(self, images: np.ndarray) -> Iterator[np.ndarray]:
         """Yield one block a kernel. Each overwrites the one before."""
         block = np.empty((len(images), len(self.basis)), np.float32)
-        for kernel, normaliser in zip(self._kernels, self._normalisers, strict=True):
+        for kernel, normaliser in zip(self._kernels, self.normalisers, strict=True):
             yield normaliser.transform(kernel.read(images, self.basis, block))

@@ -1,7 +1,9 @@
 """Which trained candidates stand behind each row of results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+from kernelweave.solvers.problem import Method
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,22 @@ class Row:
     method: str
     kernels: str
     candidates: tuple[Candidate, ...]
+
+
+def kernel_groups(method: Method, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """The kernels of each fit: all at once, or one at a time for a `per_kernel` method."""
+    return [(name,) for name in names] if hasattr(method, "per_kernel") else [tuple(names)]
+
+
+def candidates_of(
+    name: str, method: Method, kernels: str, names: Sequence[str], varied: Mapping[str, object]
+) -> tuple[Candidate, ...]:
+    settings = tuple((k, f"{v:.8g}" if isinstance(v, float) else str(v)) for k, v in varied.items())
+    alone = hasattr(method, "per_kernel")
+    return tuple(
+        Candidate(name, group[0] if alone else kernels, group, settings)
+        for group in kernel_groups(method, names)
+    )
 
 
 def rows_of(candidates: Sequence[Candidate]) -> list[Row]:

@@ -145,7 +145,9 @@ def _picks(
     def pick(method: str, judge: Mapping[Candidate, Measurements], over_repeats: bool) -> _Picked:
         criteria = np.stack([judge[candidate].values[:, :, 0] for candidate in candidates])
         best = best_candidates(criteria, exclusive=exclusive, over_repeats=over_repeats)
-        parts = [(c, on_test[c], on_test[c].trained & (best == i)) for i, c in enumerate(candidates)]
+        parts = [
+            (c, on_test[c], on_test[c].trained & (best == i)) for i, c in enumerate(candidates)
+        ]
         return _Picked(method, parts, [judge[c] for c in candidates if judge is on_validation])
 
     if len(candidates) == 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelweave.datasets.dataset import Dataset
 from kernelweave.errors import require
-from kernelweave.evaluation.protocol import Layout, Protocol, Schedule
+from kernelweave.evaluation.protocol import Layout, Protocol, Schedule, Trial
 from kernelweave.seeds import named_rng
 
 _CODEBOOK_SHARE = 0.1
@@ -64,10 +64,13 @@ class Topics(Protocol):
                 rng = named_rng(self.seed, "draw", name, draw)
                 test = np.concatenate([rng.permutation(s)[: self.test_per_side] for s in testable])
                 train = [rng.permutation(np.setdiff1d(pool, test))[:size] for pool in pools]
-                drawn.append((draw, np.array([concept]), np.concatenate(train), test))
+                drawn.append((draw, np.array([concept]), np.sort(np.hstack(train)), np.sort(test)))
         require(drawn, f"test_per_side: no concept has enough images to test {self.test_per_side}")
         n_train = round(np.mean([len(train) for _, _, train, _ in drawn]))
-        trials = tuple(self.trial(dataset, n_train, *parts) for parts in drawn)
+        trials = tuple(
+            Trial(n_train, draw, concepts, train, train, test)
+            for draw, concepts, train, test in drawn
+        )
         return Schedule(trials, ("f1", "precision", "recall", "ap"), left_out)
 
     def describe(self) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 
 import numpy as np
 
 from kernelweave.datasets.dataset import UNJUDGED
 from kernelweave.evaluation.protocol import Trial
 from kernelweave.evaluation.raw_kernels import NormalisedKernels, RawKernel
+from kernelweave.evaluation.rows import kernel_groups
 from kernelweave.kernels.normalise import Normalization
 from kernelweave.solvers.problem import Method, Problems
 from kernelweave.threads import blocks, thread_map
@@ -41,13 +42,14 @@ def run_trials(
     n_jobs: int = 1,
 ) -> Iterator[Outcome]:
     """Trials with one basis share a stack, in which held-out images have a cost of 0."""
-    for _, group in groupby(trials, lambda trial: trial.basis.tobytes()):
-        sharing = list(group)
-        normalised = NormalisedKernels(kernels, sharing[0].basis, normalize, n_jobs)
+    by_basis = [list(group) for _, group in groupby(trials, lambda trial: trial.basis.tobytes())]
+    for names, sharing in product(kernel_groups(method, list(kernels)), by_basis):
+        used = {name: kernels[name] for name in names}
+        normalised = NormalisedKernels(used, sharing[0].basis, normalize, n_jobs)
         for trial in sharing:
             concepts, problems = _problems(labels, trial, exclusive)
             if concepts.size:
-                yield _run(method, normalised, tuple(kernels), trial, concepts, problems, n_jobs)
+                yield _run(method, normalised, names, trial, concepts, problems, n_jobs)
         del normalised  # before the next stack is made
 
 

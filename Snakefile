@@ -1,0 +1,7 @@
+include: "workflow/Snakefile"
+
+
+rule all:
+    input:
+        rules.demo.input,
+    default_target: True

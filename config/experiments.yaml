@@ -1,0 +1,223 @@
+# A recipe holds what several experiments share. `extends` merges mappings and replaces lists,
+# and null removes an entry.
+recipes:
+  # Yang et al., 2009: sixteen kernels on two kinds of SIFT.
+  per_sample_paper:
+    features:
+      dog:
+        type: dog_sift
+        codebook: {words: 400}
+      dense:
+        type: dense_sift
+        colour: rgb
+        cells: 3
+        patch: 16
+        step: 8
+        codebook: {words: 400}
+    kernels:
+      dog_spk: {type: spatial_pyramid, feature: dog, grids: [1, 2, 4, 8]}
+      dense_spk: {type: spatial_pyramid, feature: dense, grids: [1, 2, 4, 8]}
+      dog_pdk: {type: proximity, feature: dog, neighbours: [8, 16, 32, 64]}
+      dense_pdk: {type: proximity, feature: dense, neighbours: [8, 16, 32, 64]}
+    kernel_sets:
+      spk: [dog_spk, dense_spk]
+      pdk: [dog_pdk, dense_pdk]
+      all: [dog_spk, dense_spk, dog_pdk, dense_pdk]
+    normalize: center
+    C: 10
+    methods:
+      average: {kernels: [all]}
+      l1: {kernels: [all]}
+      lp: {kernels: [all], p: [1.0625, 1.25, 2]}
+      loo: {kernels: [all]}
+      per_sample: {kernels: [all]}
+
+  per_sample_objects:
+    extends: per_sample_paper
+    report: per_sample_objects
+    methods:
+      single: {kernels: [all]}
+      average: {kernels: [spk, pdk, all]}
+      l1: {kernels: [spk, pdk, all]}
+      per_sample: {kernels: [spk, pdk, all]}
+
+  per_sample_topics:
+    extends: per_sample_paper
+    report: per_sample_topics
+    protocol: {type: topics, draws: 10, test_per_side: 50, train_per_side: 200}
+
+  # Binder and Kawanabe, 2009: six bag-of-words kernels, and colour histograms beside them.
+  colour_paper:
+    report: colour_histograms
+    protocol: {type: cross_validation, folds: 10}
+    features:
+      grey:
+        type: dense_sift
+        max_side: 500
+        colour: grey
+        cells: 4
+        step: 6
+        root: false
+        codebook: {words: 4000}
+      rgb:
+        type: dense_sift
+        max_side: 500
+        colour: rgb
+        cells: 4
+        step: 6
+        root: false
+        codebook: {words: 4000}
+      colour: {type: colour_cells, max_side: 500, grid: 8, bins: 10}
+    kernels:
+      grey_bow: {type: bag_of_words, feature: grey, tilings: [1x1, 2x2, 3x1]}
+      rgb_bow: {type: bag_of_words, feature: rgb, tilings: [1x1, 2x2, 3x1]}
+      opponent: {type: phocol, feature: colour, channels: [opponent1, opponent2], cells: sorted}
+      opponent_cost: {type: phocol, feature: colour, channels: [opponent1, opponent2], cells: sorted_with_cost}
+      opponent_unsorted: {type: phocol, feature: colour, channels: [opponent1, opponent2], cells: unsorted}
+      grey: {type: phocol, feature: colour, channels: [grey], cells: sorted}
+      grey_cost: {type: phocol, feature: colour, channels: [grey], cells: sorted_with_cost}
+      grey_unsorted: {type: phocol, feature: colour, channels: [grey], cells: unsorted}
+      rgb: {type: phocol, feature: colour, channels: [red, green, blue], cells: sorted}
+      rgb_cost: {type: phocol, feature: colour, channels: [red, green, blue], cells: sorted_with_cost}
+      rgb_unsorted: {type: phocol, feature: colour, channels: [red, green, blue], cells: unsorted}
+    kernel_sets:
+      bow: [grey_bow, rgb_bow]
+      # The paper's Table 1.
+      set1: [grey_bow, rgb_bow, opponent]
+      set2: [grey_bow, rgb_bow, opponent_cost]
+      set3: [grey_bow, rgb_bow, grey]
+      set4: [grey_bow, rgb_bow, grey_cost]
+      set5: [grey_bow, rgb_bow, rgb]
+      set6: [grey_bow, rgb_bow, rgb_cost]
+      # The same colours without sorting.
+      unsorted1: [grey_bow, rgb_bow, opponent_unsorted]
+      unsorted3: [grey_bow, rgb_bow, grey_unsorted]
+      unsorted5: [grey_bow, rgb_bow, rgb_unsorted]
+    normalize: variance
+    C: 1
+    methods:
+      average: {kernels: [bow, set1, set2, set3, set4, set5, set6]}
+      uniform: {kernels: [set1, set2, set3, set4, set5, set6], p: [1.25, 2]}
+      l1: {kernels: [bow, set1, set2, set3, set4, set5, set6, unsorted1, unsorted3, unsorted5]}
+      lp: {kernels: [bow], p: [1.0625, 1.125, 1.25, 1.5, 2]}
+      lp_colour:
+        method: lp
+        kernels: [set1, set2, set3, set4, set5, set6, unsorted1, unsorted3, unsorted5]
+        p: [1.0625, 1.25, 1.5, 2] # and p = 1, which is l1
+      loo: {kernels: [set1]}
+      per_sample: {kernels: [set1]}
+    selections:
+      best/bow: {methods: [average, lp], kernels: [bow]}
+      average/bow+phocol: {methods: [average], kernels: [set1, set2, set3, set4, set5, set6]}
+      uniform/bow+phocol: {methods: [average, uniform], kernels: [set1, set2, set3, set4, set5, set6]}
+      lp/bow+phocol: {methods: [l1, lp], kernels: [set1, set2, set3, set4, set5, set6]}
+      lp/bow+phocol_unsorted: {methods: [l1, lp], kernels: [unsorted1, unsorted3, unsorted5]}
+    paper_selection: true
+
+  # What `kernelweave compare` and `train` use: quick on a few thousand photos.
+  own_images:
+    protocol: {type: cross_validation, folds: 5}
+    features:
+      dense: {type: dense_sift, codebook: {words: 400}}
+      cells: {type: colour_cells, max_side: 240}
+    kernels:
+      layout: {type: spatial_pyramid, feature: dense, grids: [2, 4, 8]}
+      texture: {type: bag_of_words, feature: dense, tilings: [1x1, 3x1]}
+      colour: {type: phocol, feature: cells, channels: [grey, opponent1, opponent2], grids: [4]}
+    kernel_sets:
+      all: [layout, texture, colour]
+    normalize: center
+    C: 10
+    methods:
+      single: {kernels: [all]}
+      average: {kernels: [all, layout, texture, colour]}
+      l1: {kernels: [all]}
+      lp: {kernels: [all], p: [1.25, 2]}
+      loo: {kernels: [all]}
+      per_sample: {kernels: [all]}
+
+experiments:
+  caltech101:
+    extends: per_sample_objects
+    title: Per-sample MKL on Caltech101
+    dataset: caltech101
+    protocol: {type: holdout, train_per_class: [10, 20, 30], splits: 3}
+    methods:
+      per_sample_printed: {kernels: [all], n_train: [10], splits: 1}
+
+  caltech101_cv:
+    extends: per_sample_objects
+    title: Per-sample MKL on Caltech101, cross-validated
+    dataset: caltech101
+    protocol: {type: cross_validation, folds: 10, images_per_class: 30}
+    training_blocks: 2
+
+  wikipedia:
+    extends: per_sample_topics
+    title: Per-sample MKL on ten WikipediaMM topics
+    dataset: wikipedia
+
+  corel5k_topics:
+    extends: per_sample_topics
+    title: Per-sample MKL on ten Corel5k topics
+    description: Ten Corel5k words stand in for the paper's WikipediaMM topics.
+    stand_in: true
+    dataset: corel5k
+    protocol:
+      concepts: [bridge, street, temple, ruins, house, horses, mountain, jet, cars, sun]
+      negatives: related
+
+  imageclef2009:
+    extends: colour_paper
+    title: lp-MKL with colour histograms on ImageCLEF 2009
+    dataset: imageclef2009
+
+  mirflickr:
+    extends: colour_paper
+    title: lp-MKL with colour histograms on MIRFLICKR
+    description: MIRFLICKR, from which ImageCLEF 2009 drew its photos, stands in for that task.
+    stand_in: true
+    dataset: mirflickr
+
+  corel5k:
+    extends: colour_paper
+    title: lp-MKL with colour histograms on Corel5k
+    description: The 53 most frequent words of Corel5k stand in for the ImageCLEF 2009 concepts.
+    stand_in: true
+    dataset: corel5k
+    protocol: {most_frequent: 53}
+
+  demo_per_sample:
+    extends: per_sample_objects
+    title: "Demo: per-sample MKL"
+    dataset: demo_objects
+    protocol: {type: holdout, train_per_class: [5, 10], splits: 1}
+    features:
+      dog: {codebook: {words: 50}}
+      dense: {codebook: {words: 50}}
+    methods:
+      average: {kernels: [all]}
+      lp: {p: 2}
+      per_sample_printed: {kernels: [all], n_train: [5]}
+
+  demo_colour:
+    extends: colour_paper
+    title: "Demo: lp-MKL with colour histograms"
+    dataset: demo_scenes
+    features:
+      grey: {codebook: {words: 50, samples: 10000}}
+      rgb: {codebook: {words: 50, samples: 10000}}
+    methods:
+      average: {kernels: [bow, set2]}
+      uniform: {kernels: [set2], p: 2}
+      l1: {kernels: [bow]}
+      lp: {p: 2}
+      lp_colour: {kernels: [set2], p: [1.25, 2]}
+      lp_unsorted: {method: lp, kernels: [unsorted1], p: 2}
+      loo: null
+      per_sample: {kernels: [set2]}
+    selections:
+      average/bow+phocol: {kernels: [set2]}
+      uniform/bow+phocol: {methods: [uniform], kernels: [set2]}
+      lp/bow+phocol: {methods: [lp], kernels: [set2]}
+      lp/bow+phocol_unsorted: {methods: [lp], kernels: [unsorted1]}

@@ -1,0 +1,10 @@
+"""Write a synthetic dataset."""
+
+from pathlib import Path
+
+from kernelweave.datasets.dataset import Generator
+
+
+def run(output: Path, threads: int, generator: Generator) -> None:
+    output.mkdir()
+    generator.write(output)

@@ -1,0 +1,29 @@
+"""Learn one feature's visual words from a split's codebook images."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kernelweave.features.codebook import Codebook
+from kernelweave.features.points import Points
+from kernelweave.steps.store import load, save
+
+
+def run(
+    output: Path,
+    threads: int,
+    descriptors: Sequence[Path],
+    layout: Path,
+    codebook: Codebook,
+    seed: int,
+) -> None:
+    images = load(layout).codebook
+    save(output, codebook.learn(_among(descriptors, images), len(images), seed, threads))
+
+
+def _among(chunks: Sequence[Path], images: np.ndarray) -> Iterator[Points]:
+    first = 0
+    for points in map(load, chunks):
+        yield points.take(images[(images >= first) & (images < first + len(points))] - first)
+        first += len(points)

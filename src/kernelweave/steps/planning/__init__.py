@@ -1,0 +1,1 @@
+"""From the config to the graph of jobs that the Snakefile serves."""

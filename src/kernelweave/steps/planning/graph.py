@@ -1,0 +1,151 @@
+"""The jobs of one experiment, from its images to its report."""
+
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from kernelweave.evaluation import PROTOCOLS
+from kernelweave.evaluation.rows import compete
+from kernelweave.features import FEATURES
+from kernelweave.features.codebook import Codebook
+from kernelweave.features.points import Feature
+from kernelweave.kernels import FAMILIES
+from kernelweave.kernels.family import Family
+from kernelweave.kernels.image_kernels import View
+from kernelweave.reporting.spec import About, ReportSpec
+from kernelweave.steps.planning.data import Data
+from kernelweave.steps.planning.experiment import Experiment, Run
+from kernelweave.steps.planning.job import Job, usage_file
+from kernelweave.steps.planning.parse import type_name
+from kernelweave.steps.planning.resolved import resolved_config
+from kernelweave.steps.planning.schema import Config
+
+
+class Graph:
+    def __init__(self, experiment: Experiment, data: Data, config: Config) -> None:
+        self._experiment, self._data, self._config = experiment, data, config
+        # A dataset in one chunk is so small that a second thread would idle.
+        self._threads = min(data.config.chunks, 8)
+        for name in ("_layout", "_schedules", "_descriptors", "_words", "_blocks"):
+            setattr(self, name, cache(getattr(self, name)))
+
+    def report(self) -> Job:
+        experiment, data, own = self._experiment, self._data, self._experiment.config
+        scores = self._scores()
+        usage = defaultdict(list)
+        for name, job in sorted(scores.with_upstream().items()):
+            usage[job.step].append(Path(usage_file(name)))
+        kind: Literal["real", "stand-in"] = "stand-in" if own.stand_in else "real"
+        about = About(
+            title=own.title or experiment.name,
+            description=own.description,
+            data="synthetic" if data.generator else kind,
+            credit=data.config.credit,
+            protocol=experiment.protocol.describe(),
+        )
+        arguments = {
+            "results": scores,
+            "dataset": data.labels,
+            "images": data.images,
+            "folder": data.folder,
+            "about": about,
+            "spec": self._config.reports[own.report] if own.report else ReportSpec(),
+            "alpha": self._config.alpha,
+            "config": resolved_config(experiment, data, self._config),
+            "usage": usage,
+        }
+        return Job("report", experiment.name, arguments, is_final=True)
+
+    def _scores(self) -> Job:
+        experiment = self._experiment
+        competing = compete(experiment.rows)
+        files: dict[str, list] = {"test": [], "validation": []}
+        for run in experiment.runs:
+            for part in files:
+                jobs = self._training(run, part)
+                files[part] += [
+                    (c, jobs) for c in run.candidates if part == "test" or c in competing
+                ]
+        arguments = {
+            "dataset": self._data.labels,
+            "schedules": [self._schedules(s) for s in range(experiment.protocol.n_splits)],
+            "rows": experiment.rows,
+            "paper_selection": experiment.config.paper_selection,
+        }
+        return self._job("score", experiment.name, arguments | files)
+
+    def _training(self, run: Run, part: str) -> list[Job]:
+        own, jobs = self._experiment.config, []
+        for split in range(self._experiment.protocol.n_splits)[: run.scope.splits]:
+            kernels = [
+                {
+                    "name": kernel.name,
+                    "files": self._blocks(kernel.family, kernel.view, split),
+                    "index": kernel.index,
+                    "is_distance": kernel.family.is_distance,
+                }
+                for kernel in run.kernels
+            ]
+            arguments = {
+                "dataset": self._data.labels,
+                "layout": self._layout(split),
+                "schedules": self._schedules(split),
+                "part": part,
+                "sizes": run.scope.n_train,
+                "kernels": kernels,
+                "normalize": own.normalize,
+                "method": run.method,
+            }
+            label = f"{run.candidates[0].method}-{part}-split{split}"
+            jobs += self._in_blocks("train", label, arguments, own.training_blocks)
+        return jobs
+
+    def _blocks(self, family: Family, view: View, split: int) -> list[Job]:
+        feature, codebook = view.feature, view.codebook
+        points = self._words(feature, codebook, split) if codebook else self._descriptors(feature)
+        arguments = {"points": points, "layout": self._layout(split), "family": family}
+        label = f"{type_name(FEATURES, feature)}-{type_name(FAMILIES, family)}-split{split}"
+        blocks = self._data.config.kernel_blocks
+        return self._in_blocks("build_kernels", label, arguments, blocks, self._threads)
+
+    def _words(self, feature: Feature, codebook: Codebook, split: int) -> list[Job]:
+        descriptors = self._descriptors(feature)
+        label = f"{type_name(FEATURES, feature)}-split{split}"
+        arguments = {
+            "descriptors": descriptors,
+            "layout": self._layout(split),
+            "codebook": codebook,
+            "seed": self._config.seed,
+        }
+        centres = self._job("learn_codebook", label, arguments, self._threads)
+        return [
+            self._job("assign_words", label, {"descriptors": chunk, "centres": centres})
+            for chunk in descriptors
+        ]
+
+    def _descriptors(self, feature: Feature) -> list[Job]:
+        arguments = {"images": self._data.images, "folder": self._data.folder, "feature": feature}
+        label = type_name(FEATURES, feature)
+        return self._in_blocks("extract", label, arguments, self._data.config.chunks)
+
+    def _layout(self, split: int) -> Job:
+        return self._of_protocol("choose_images", self._experiment.protocol.for_layout(), split)
+
+    def _schedules(self, split: int) -> Job:
+        return self._of_protocol("draw_trials", self._experiment.protocol.for_one_split(), split)
+
+    def _of_protocol(self, step: str, protocol: object, split: int) -> Job:
+        arguments = {"dataset": self._data.labels, "protocol": protocol, "split": split}
+        return self._job(step, f"{type_name(PROTOCOLS, protocol)}-split{split}", arguments)
+
+    def _in_blocks(
+        self, step: str, label: str, arguments: dict[str, Any], blocks: int, threads: int = 1
+    ) -> list[Job]:
+        return [
+            self._job(step, label, arguments | {"block": block, "blocks": blocks}, threads)
+            for block in range(blocks)
+        ]
+
+    def _job(self, step: str, label: str, arguments: dict[str, Any], threads: int = 1) -> Job:
+        return Job(step, f"{self._data.name}-{step}-{label}", arguments, threads=threads)

@@ -1,0 +1,51 @@
+"""An experiment's settings with every default filled in, for its provenance."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from kernelweave.datasets import GENERATORS, READERS
+from kernelweave.evaluation import PROTOCOLS
+from kernelweave.features import FEATURES
+from kernelweave.kernels import FAMILIES
+from kernelweave.solvers import METHODS
+from kernelweave.steps.planning.data import Data
+from kernelweave.steps.planning.experiment import Experiment
+from kernelweave.steps.planning.parse import type_name
+from kernelweave.steps.planning.schema import Config
+
+
+def resolved_config(experiment: Experiment, data: Data, config: Config) -> dict[str, Any]:
+    """It names no folder, so that it can be published."""
+    families = {
+        kernel.name.partition(".")[0]: _entry(FAMILIES, kernel.family)
+        | {
+            "feature": _entry(FEATURES, kernel.view.feature),
+            "codebook": kernel.view.codebook and asdict(kernel.view.codebook),
+        }
+        for kernel in experiment.kernels
+    }
+    methods = [
+        _entry(METHODS, run.method)
+        | {"kernels": run.set_name, "n_train": run.scope.n_train, "splits": run.scope.splits}
+        for run in experiment.runs
+    ]
+    return {
+        "seed": config.seed,
+        "alpha": config.alpha,
+        "dataset": {
+            "name": data.name,
+            "reader": _entry(READERS, data.reader),
+            "generator": data.generator and _entry(GENERATORS, data.generator),
+        },
+        "protocol": _entry(PROTOCOLS, experiment.protocol),
+        "kernels": families,
+        "kernel_sets": {run.set_name: [k.name for k in run.kernels] for run in experiment.runs},
+        "normalize": experiment.config.normalize,
+        "methods": methods,
+        "selections": {k: asdict(v) for k, v in experiment.config.selections.items() if v},
+    }
+
+
+def _entry(table: Mapping[str, str], settings: Any) -> dict[str, Any]:
+    return {"type": type_name(table, settings), **asdict(settings)}

@@ -1,0 +1,68 @@
+"""Memory and run time to ask a scheduler for, estimated from a job's inputs once they exist.
+
+The rates are several times those measured, since a job that overruns is killed.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelweave.steps.planning.job import Job
+from kernelweave.steps.store import load
+
+_MB = 2**20
+_PYTHON_MB = 600  # the interpreter, its libraries and the compiler
+_START_MINUTES = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    memory_mb: int
+    minutes: int
+
+
+def estimate(job: Job, work: Path) -> Estimate:
+    """Raises FileNotFoundError while an input is still to be made, as Snakemake expects."""
+    megabytes, seconds = _need(job, work)
+    return Estimate(round(_PYTHON_MB + megabytes), round(_START_MINUTES + seconds / 60))
+
+
+def _need(job: Job, work: Path) -> tuple[float, float]:
+    given = job.arguments
+
+    def size_mb(*jobs: Job) -> float:
+        return sum((work / each).stat().st_size for each in jobs) / _MB
+
+    match job.step:
+        case "fetch":
+            return 0, 2 * sum(archive.megabytes for archive in given["source"].archives)
+        case "list_images":
+            return 1500, 3600  # the number of images is not known yet; one may have 150 megapixels
+        case "extract":
+            images = len(load(work / given["images"])["paths"]) / given["blocks"]
+            megapixels = images * given["feature"].max_side ** 2 / 1e6
+            return 500 + 20 * megapixels, 2 * megapixels
+        case "learn_codebook":
+            book = given["codebook"]
+            largest = max(map(size_mb, given["descriptors"]))
+            return (
+                3 * largest + book.samples / 500,
+                book.samples * book.words * book.iterations / 2e7,
+            )
+        case "assign_words":
+            descriptors = size_mb(given["descriptors"])
+            return 2 * descriptors, descriptors * job.inputs[1].arguments["codebook"].words / 5e3
+        case "build_kernels":
+            layout = load(work / given["layout"])
+            pairs = len(layout.rows) * len(layout.columns) / given["blocks"]
+            points = size_mb(*given["points"])
+            blocks = 4 * pairs * len(given["family"].names()) / _MB
+            return 1.5 * blocks + 25 * points, pairs * points / len(layout.rows) / 500
+        case "train":
+            trials = load(work / given["schedules"])[given["part"]].trials
+            block = 4 * max(len(trial.basis) for trial in trials) ** 2 / _MB
+            fits = sum(len(trial.concepts) for trial in trials) / given["blocks"]
+            stack = block * len(given["kernels"])
+            # Mapped kernel files count toward a job's memory while they are read.
+            return 2 * stack + 6 * block, fits * (1 + stack / 200)
+    data = size_mb(*(each for each in job.inputs if (work / each).is_file()))
+    return 400 + 4 * data, data

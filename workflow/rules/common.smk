@@ -1,0 +1,78 @@
+"""Each rule runs the module of its name in kernelweave.steps, on what the plan says of a job."""
+
+import os
+import sys
+from functools import cache
+
+from snakemake.settings.types import DeploymentMethod
+
+import kernelweave
+from kernelweave.errors import InputError
+from kernelweave.steps.planning.job import output_file, usage_file
+from kernelweave.steps.planning.plan import Plan
+from kernelweave.steps.planning.resources import estimate
+
+
+def explained(function, *arguments):
+    """Stop with the message alone where the fault is the user's to fix."""
+    try:
+        return function(*arguments)
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
+PLAN = explained(Plan, config)
+IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+
+# In a shell command or a parameter, these would rerun every job when a folder moves.
+os.environ.update(
+    KERNELWEAVE_PYTHON="python" if IN_CONDA else sys.executable,
+    KERNELWEAVE_STEP=str(ROOT / "workflow" / "scripts" / "step.py"),
+    KERNELWEAVE_SOURCE=str(Path(kernelweave.__file__).parents[1]),
+    KERNELWEAVE_WORK=str(PLAN.work.absolute()),
+)
+
+
+wildcard_constraints:
+    job=r"[\w-]+",
+
+
+def made_by(step):
+    return PLAN.work / output_file(step, "{job}")
+
+
+def job_of(wildcards):
+    return explained(PLAN.job, wildcards.job)
+
+
+def job_inputs(wildcards):
+    return PLAN.inputs(job_of(wildcards))
+
+
+def job_order(wildcards):
+    return job_of(wildcards).order
+
+
+def job_threads(wildcards):
+    return job_of(wildcards).threads
+
+
+def job_memory(wildcards, input, attempt):
+    return estimate(job_of(wildcards), PLAN.work).memory_mb * 2 ** (attempt - 1)
+
+
+def job_minutes(wildcards, input, attempt):
+    return estimate(job_of(wildcards), PLAN.work).minutes * 2 ** (attempt - 1)
+
+
+def results_of(*experiments):
+    return [file for name in experiments for file in explained(PLAN.targets, name)]
+
+
+@cache
+def reproducible_results():
+    for name, reason in PLAN.skipped.items():
+        logger.warning(f"Skipping {name}. {reason}\n")
+    if not PLAN.reproducible:
+        sys.exit("Error: no experiment can run.")
+    return results_of(*PLAN.reproducible)
