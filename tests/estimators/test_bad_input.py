@@ -85,11 +85,11 @@ def test_scales_do_not_matter_by_default(make, dtype, kernels):
 
 
 @pytest.mark.parametrize("make", ESTIMATORS)
-def test_raw_kernels_of_far_apart_scales_are_solved_or_named(make, kernels, recwarn):
-    K, y = kernels
-    scaled = K * [1e10, 1, 1]
-    score = make("precomputed", normalize=None).fit(scaled, y).score(scaled, y)
-    assert score > 0.9 or "scale" in str(recwarn.pop().message)
+@pytest.mark.parametrize("scale", [1e-10, 1e10])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_raw_kernels_of_far_apart_scales_are_named(make, scale, kernels):
+    with pytest.warns(UserWarning, match="scales differ.*normalize"):
+        make("precomputed", normalize=None).fit(kernels[0] * [scale, 1, 1], kernels[1])
 
 
 @pytest.mark.parametrize("make", ESTIMATORS)

@@ -66,6 +66,7 @@ def test_sampled_checks_catch_a_bad_sample(where, value, cause, large):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("rank", [(0, 1), (0, -1), (-1, 0), (-1, -2), (120, -1)])
+@pytest.mark.filterwarnings("ignore:invalid value")
 def test_a_lone_nan_is_named_or_has_no_effect(rank, value, large):
     stack, y = np.load(large[0]), large[1]
     clean = fit_raw(stack, y)
@@ -92,6 +93,8 @@ def test_the_limit_follows_the_machine_unless_set(monkeypatch):
     check_kernel_memory(2, 1000, 1000)
     with pytest.raises(InputError, match="need 64,000 GB"):
         check_kernel_memory(16, 10**6, 10**6)
+    with pytest.raises(InputError, match="need 128,000 GB"):
+        check_kernel_memory(16, 10**6, 10**6, copies=2)
     monkeypatch.setenv(LIMIT_VARIABLE, "plenty")
     with pytest.raises(InputError, match="positive number"):
         check_kernel_memory(1, 1, 1)

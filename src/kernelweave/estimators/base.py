@@ -24,6 +24,8 @@ from kernelweave.solvers.problem import Solution
 from kernelweave.threads import blocks, thread_map
 
 _BLOCK_ENTRIES = 2**20  # of one kernel, for each thread that predicts
+_BLOCK_ROWS = 4096
+_SCALE_RATIO = 1e6  # past this, float32 loses the smaller kernel in a sum
 
 
 class TrainingData(NamedTuple):
@@ -32,6 +34,7 @@ class TrainingData(NamedTuple):
     factors: np.ndarray  # (n_problems, n_kept): class weights
     rows: TrainingRows
     y: np.ndarray  # as the user gave it
+    names: list[str]  # of the kernels
 
 
 class BaseMKL(BaseEstimator, ABC):
@@ -81,9 +84,10 @@ class BaseMKL(BaseEstimator, ABC):
         rows = source.rows(X, targets, sample_weight)
         targets, factors = targets.take(rows.kept, axis=1), factors.take(rows.kept, axis=1)
         stack = source.fit(X, rows, n_jobs, self.progress)
-        _check_constant(stack, source.names)
+        _check_spreads(stack, source.names, self.normalize)
 
-        method = self._tune(method, TrainingData(stack, targets, factors, rows, y), seed)
+        data = TrainingData(stack, targets, factors, rows, y, source.names)
+        method = self._tune(method, data, seed)
         costs = factors * rows.weights()
         solution = self._solve(method, stack, targets, costs, n_jobs=n_jobs, progress=self.progress)
         _check_finite_solution(solution, stack, source.names)
@@ -108,7 +112,7 @@ class BaseMKL(BaseEstimator, ABC):
         X = self._kernels.read(self, X)
         parts = thread_map(
             lambda rows: self._solution.decision(self._kernels.blocks(X[rows])),
-            blocks(X.shape[0], max(1, _BLOCK_ENTRIES // self._kernels.n_train)),
+            blocks(X.shape[0], min(_BLOCK_ENTRIES // self._kernels.n_train + 1, _BLOCK_ROWS)),
             self._threads(),
             "Predicting" if self.progress else None,
         )
@@ -161,7 +165,7 @@ class BaseMKL(BaseEstimator, ABC):
         return tags
 
 
-def _check_constant(stack: np.ndarray, names: list[str]) -> None:
+def _check_spreads(stack: np.ndarray, names: list[str], normalize: Normalization) -> None:
     """A kernel whose diagonal and first row are one value puts all samples at one point."""
     spreads = [np.ptp([block.diagonal(), block[0]]) for block in stack]
     constant = [name for name, spread in zip(names, spreads, strict=True) if spread == 0]
@@ -169,6 +173,13 @@ def _check_constant(stack: np.ndarray, names: list[str]) -> None:
     require(len(constant) < len(names), f"Every kernel is {cause}.")
     if constant:
         warnings.warn(f"Ignoring kernels that are {cause}: {'; '.join(constant)}.", stacklevel=3)
+    ratio = float(max(spreads)) / float(min(spread for spread in spreads if spread))
+    if normalize is None and ratio > _SCALE_RATIO:
+        warnings.warn(
+            f"The kernels' scales differ by a factor of {ratio:.0e}, which will decide the fit "
+            "more than their content does. Use normalize='center'.",
+            stacklevel=3,
+        )
 
 
 def _check_finite_solution(solution: Solution, stack: np.ndarray, names: list[str]) -> None:

@@ -34,7 +34,9 @@ class FeatureKernels:
         groups = [spec.positions(X.shape[1], names) for spec in self.specs]
         self.used = np.unique(np.concatenate(groups))
         self.groups = [np.searchsorted(self.used, group) for group in groups]
-        return self._used_columns(estimator, X)
+        X = self._used_columns(estimator, X)
+        check_kernel_memory(len(self.specs), X.shape[0], X.shape[0], X.dtype.itemsize)
+        return X
 
     def read(self, estimator: Any, X: Any) -> Any:
         return self._used_columns(estimator, _as_table(estimator, X, reset=False))
@@ -56,7 +58,6 @@ class FeatureKernels:
     def fit(self, X: Any, rows: TrainingRows, n_jobs: int, progress: bool) -> np.ndarray:
         """Learn widths and normalisation; return the (n_kernels, n, n) stack in X's precision."""
         n = self.n_train = len(rows.kept)
-        check_kernel_memory(len(self.specs), n, n, X.dtype.itemsize)
         X, shares = X[rows.kept], rows.shares()
         self.measures: list[_Measure] = []
         for spec, group in zip(self.specs, self.groups, strict=True):

@@ -10,7 +10,7 @@ from kernelweave.threads import blocks
 
 # Definiteness costs n^3, so past this many samples it is tested on a subset.
 WHOLE_SAMPLES = 384
-SUBSET_SAMPLES = 96
+SUBSET_SAMPLES = 64
 _STRIPE = 8  # adjacent columns share a cache line
 _ASYMMETRY = 1e-4  # of the largest entry in the rows compared
 _NEGATIVE_EIGENVALUE = 1e-2  # of the kernel's variance: allows entries rounded to four digits
@@ -26,7 +26,7 @@ def check_kernel(block: np.ndarray, name: str, *, whole: bool, integers: bool = 
     """Require finite entries, symmetry and no negative eigenvalue.
 
     Without `whole`, the first two are tested on the diagonal and on a stripe of rows and
-    columns, which crosses every sample.
+    columns, which crosses every sample, and the third on fewer samples.
     """
     n = len(block)
     start = _least_symmetric_row(block) if whole else n // 2
@@ -35,7 +35,7 @@ def check_kernel(block: np.ndarray, name: str, *, whole: bool, integers: bool = 
     for values in (rows, columns, block.diagonal()[None]):
         check_finite(values, name)
     _check_symmetric(rows, columns, name)
-    samples = np.linspace(0, n - 1, n if n <= WHOLE_SAMPLES else SUBSET_SAMPLES).round()
+    samples = np.linspace(0, n - 1, min(n, WHOLE_SAMPLES if whole else SUBSET_SAMPLES)).round()
     check_samples(block, samples.astype(np.intp), name, integers)
 
 

@@ -10,6 +10,7 @@ from sklearn.model_selection import check_cv
 
 from kernelweave.errors import require
 from kernelweave.estimators.base import BaseMKL, TrainingData
+from kernelweave.estimators.kernel_checks import check_finite
 from kernelweave.estimators.training_rows import TrainingRows
 from kernelweave.seeds import named_rng
 from kernelweave.solvers.lp import Lp
@@ -60,7 +61,10 @@ class BaseLpMKL(BaseMKL):
 
     def _cross_validate(self, path: list[Lp], data: TrainingData, seed: int) -> np.ndarray:
         """(n_p, n_folds) scores."""
-        stack, targets, factors, rows, y = data
+        stack, targets, factors, rows, y, names = data
+        # Held-out scores read entries that no solver does.
+        for block, name in zip(stack, names, strict=True):
+            check_finite(block, name)
 
         def score(task: tuple[Lp, Fold]) -> tuple[float, np.ndarray]:
             method, (train, test) = task

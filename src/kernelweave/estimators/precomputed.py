@@ -71,14 +71,17 @@ class PrecomputedKernels:
                 lambda at: np.copyto(stack[:, at], original[:, at]), blocks(len(X), 8), n_jobs
             )
         self.integers = X.dtype.kind != "f"
-        whole, shares = copy or stack.size <= _WHOLE_ENTRIES, rows.shares()
+        whole = copy or stack.size <= _WHOLE_ENTRIES or len(X) <= WHOLE_SAMPLES
+        shares = rows.shares()
 
         def prepare(m: int) -> Normaliser:
             check_kernel(stack[m], self.names[m], whole=whole, integers=self.integers)
             return Normaliser.fit_transform(stack[m], self.normalize, shares=shares)
 
-        label = "Preparing kernels" if progress else None
-        self.normalisers = thread_map(prepare, range(len(stack)), n_jobs, label)
+        label, each = "Preparing kernels" if progress else None, range(len(stack))
+        self.normalisers = (
+            thread_map(prepare, each, n_jobs, label) if copy else [*map(prepare, each)]
+        )
         return stack
 
     def check_support(self, X: np.ndarray, dual_coef: np.ndarray) -> None:

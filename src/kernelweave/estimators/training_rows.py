@@ -29,7 +29,7 @@ class TrainingRows:
     def distinct(cls, X: Any, targets: np.ndarray, sample_weight: np.ndarray) -> Self:
         """X is dense or canonical CSR; `targets` is (n_problems, n). Drops rows of weight 0."""
         used = np.flatnonzero(sample_weight)
-        digests = np.array([_digest(X, row, targets[:, row]) for row in used])
+        digests = np.array([_digest(X, row, targets[:, row]) for row in used.tolist()])
         _, first, inverse = np.unique(digests, return_index=True, return_inverse=True)
         merged_into = np.zeros(len(sample_weight), np.intp)
         merged_into[used] = inverse

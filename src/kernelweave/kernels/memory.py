@@ -28,12 +28,14 @@ def kernel_memory_limit() -> float:
     return _SHARE_OF_MEMORY * memory
 
 
-def check_kernel_memory(n_kernels: int, n_rows: int, n_columns: int, itemsize: int = 4) -> None:
-    """Refuse a stack of this shape, before it is allocated, if it is over the limit."""
-    needed = math.prod(map(int, (n_kernels, n_rows, n_columns, itemsize)))
+def check_kernel_memory(
+    n_kernels: int, n_rows: int, n_columns: int, itemsize: int = 4, *, copies: int = 1
+) -> None:
+    """Refuse `copies` stacks of this shape, before they are allocated, if over the limit."""
+    needed = math.prod(map(int, (n_kernels, n_rows, n_columns, itemsize, copies)))
     limit = kernel_memory_limit()
     if needed > limit:
-        side = math.isqrt(int(limit / (n_kernels * itemsize)))
+        side = math.isqrt(int(limit / (n_kernels * itemsize * copies)))
         narrower = ", float32 input" if itemsize > 4 else ""
         raise InputError(
             f"{n_kernels} kernels of {n_rows:,} x {n_columns:,} need {_gigabytes(needed)} of "
