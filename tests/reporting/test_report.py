@@ -92,6 +92,14 @@ def test_per_class_and_weights_match_pandas(objects):
     np.testing.assert_allclose(written, results.weights.query(chosen)["weight"], atol=1e-3)
 
 
+def test_weights_that_concepts_share_are_not_listed_by_concept(make_results, tmp_path):
+    results = make_results({"loo/k": 0.5}, CONCEPTS[:2])
+    results.weights["weight"] = [0.3, 0.7, 0.1 + 0.2, 0.7]
+    report(tmp_path, results)
+    assert table(tmp_path, "weights_per_class").empty
+    assert [path.stem for path in tmp_path.glob("figures/weights*")] == ["weights"]
+
+
 def test_verdicts_follow_the_results(objects):
     claims = table(objects[0], "claims").set_index("rows")
     assert claims.loc["per_sample/all vs l1/all", ["verdict", "n_train"]].tolist() == ["holds", 30]

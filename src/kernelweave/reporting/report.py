@@ -21,7 +21,8 @@ def write_report(
     scores = Scores(results)
     findings = Findings(scores, spec, alpha)
     learned = tables.learned_weights(results, findings.ranking)
-    by_concept = {row: table for row, table in learned.items() if table.nunique().max() > 1}
+    # Weights that all concepts share differ only by rounding.
+    by_concept = {row: table for row, table in learned.items() if table.std().max() > 1e-4}
     troubled = by_row(results.convergence[results.convergence["unconverged"] > 0])
     unconverged = {row: int(part["unconverged"].sum()) for row, part in troubled.items()}
 
