@@ -43,7 +43,7 @@ def render_page(
 ) -> str:
     scores = findings.scores
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("kernelweave.reporting"),
+        loader=jinja2.PackageLoader("kernelweave.reporting", "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
