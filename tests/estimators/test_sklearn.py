@@ -33,8 +33,9 @@ ESTIMATORS = [*CLASSIFIERS, MKLRegressor]
 @parametrize_with_checks(
     [make(kernels) for make in ESTIMATORS for kernels in (None, "precomputed")]
     + [MKLClassifier(["rbf", "linear"], p=[1.5, 2], cv=2, shared=True)]
+    + [PerSampleMKLClassifier(algorithm="printed")]
 )
-@pytest.mark.filterwarnings("ignore:.*Rounding to integers")
+@pytest.mark.filterwarnings("ignore:.*Rounding to integers", "ignore:.*did not converge")
 def test_scikit_learn_check(estimator, check):
     check(estimator)
 

@@ -167,7 +167,11 @@ class BaseMKL(BaseEstimator, ABC):
 
 def _check_spreads(stack: np.ndarray, names: list[str], normalize: Normalization) -> None:
     """A kernel whose diagonal and first row are one value puts all samples at one point."""
-    spreads = [np.ptp([block.diagonal(), block[0]]) for block in stack]
+    spreads = []
+    for block, name in zip(stack, names, strict=True):
+        values = np.array([block.diagonal(), block[0]])
+        check_finite(values, name)
+        spreads.append(np.ptp(values))
     constant = [name for name, spread in zip(names, spreads, strict=True) if spread == 0]
     cause = "constant on the training samples, to within a millionth of the diagonal"
     require(len(constant) < len(names), f"Every kernel is {cause}.")
