@@ -5,6 +5,7 @@ from a fit to all the others is Y - (H Y) / diag(H). The weights minimise the cr
 those scores, and ordinary SVMs are then trained on K_beta.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ from tqdm import tqdm
 
 from kernelweave.errors import require
 from kernelweave.seeds import named_rng
+from kernelweave.solvers.direct import check_settings
+from kernelweave.solvers.fixed_weights import solve_fixed
 from kernelweave.solvers.held_out import calibrated_loss, stratified_order
 from kernelweave.solvers.problem import Problems, Solution
 
@@ -23,8 +26,13 @@ from kernelweave.solvers.problem import Problems, Solution
 _CONSTANT = 1.0
 # Below this share of its diagonal, a kernel's variance is rounding.
 _FLAT = 1e-6
-# The search ends when a step gains less than this in loss.
-_SMALL_GAIN = 1e-4
+_MAX_RIDGE = 1e4
+# The search ends when a step gains less than this share of the loss.
+_SMALL_GAIN = 3e-4
+# L-BFGS's first step has length 1, so the norm of the starting point sets how far it turns.
+_RADIUS = 2.0
+# A weight below this share of the largest becomes 0, which spares reading its kernel.
+_NEGLIGIBLE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -35,13 +43,12 @@ class LeaveOneOut:
     tol: float = 1e-3  # relative duality gap of the SVMs
     ridge: float = 0.02  # the least ridge, as a share of the mixture's variance
     max_samples: int = 3000  # above this, the weights come from a stratified subsample
-    max_evaluations: int = 12  # of the loss; each inverts one matrix
+    max_evaluations: int = 10  # of the loss; each inverts one matrix
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require(0 < self.C < np.inf, f"C must be positive and finite, not {self.C}")
-        require(0 < self.tol < 1, f"tol must be between 0 and 1, not {self.tol}")
-        require(0 < self.ridge < np.inf, f"ridge must be positive and finite, not {self.ridge}")
+        check_settings(self.C, self.tol)
+        require(1e-6 <= self.ridge <= 100, f"ridge must be between 1e-6 and 100, not {self.ridge}")
         require(self.max_samples >= 2, f"max_samples must be at least 2, not {self.max_samples}")
         require(
             self.max_evaluations >= 1,
@@ -51,8 +58,6 @@ class LeaveOneOut:
     def fit(
         self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
     ) -> Solution:
-        from kernelweave.solvers.fixed_weights import solve_fixed
-
         weights = self.learn_weights(stack, problems, progress)
         return solve_fixed(stack, problems, weights, self.C, self.tol, n_jobs, progress)
 
@@ -65,13 +70,19 @@ class LeaveOneOut:
         samples = np.sort(order[np.arange(size) * len(order) // size])
         with threadpool_limits(1, "blas"):
             loss = LeaveOneOutLoss(stack, problems, samples, self.ridge)
-            weights = np.zeros(len(stack))
-            if len(loss.kernels) > 1:
-                shares = _search(loss, self.max_evaluations, progress)
-                weights[loss.kernels] = shares[:-1] / loss.variances
-            else:
-                weights[loss.kernels] = 1
-        return weights / weights.sum() if weights.any() else np.full(len(stack), 1 / len(stack))
+            shares = np.ones(len(loss.kernels))
+            # An indefinite mixture fails to factorise, and needs a larger ridge.
+            while len(shares) > 1 and loss.ridge < _MAX_RIDGE:
+                try:
+                    shares = _search(loss, self.max_evaluations, progress)[:-1]
+                    break
+                except np.linalg.LinAlgError:
+                    loss.ridge *= 10
+        if not shares.any():
+            return np.full(len(stack), 1 / len(stack))
+        weights = np.zeros(len(stack))
+        weights[loss.kernels] = shares * (shares >= _NEGLIGIBLE * shares.max()) / loss.variances
+        return weights / weights.sum()
 
 
 class LeaveOneOutLoss:
@@ -164,20 +175,9 @@ def _search(loss: LeaveOneOutLoss, max_evaluations: int, progress: bool) -> np.n
         bar.update()
         return value, 2 * roots / norm * (gradient - gradient @ shares)
 
-    with bar:
-        try:
-            # The first step has length 1, so the radius sets how far it turns.
-            minimize(
-                objective,
-                2 * np.sqrt(start),
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[(0, None)] * len(start),
-                options={"ftol": _SMALL_GAIN},
-            )
-        except StopIteration:
-            pass
-    loss.tried = tried
+    with bar, suppress(StopIteration):
+        roots = _RADIUS * np.sqrt(start)
+        minimize(objective, roots, jac=True, method="L-BFGS-B", options={"ftol": _SMALL_GAIN})
     return min(tried, key=lambda pair: pair[0])[1]
 
 

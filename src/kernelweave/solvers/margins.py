@@ -27,49 +27,68 @@ class Margins:
     steps: int
 
 
+class _MixedRows:
+    """Rows of Q, mixed when first needed. Only the slots that are written take up memory."""
+
+    def __init__(self, stack: np.ndarray, gamma: np.ndarray, symmetric: bool) -> None:
+        self.stack = stack
+        self.by_kernel = np.array(gamma.T, stack.dtype, order="C")
+        self.symmetric = symmetric
+        self.values = np.empty(stack.shape[1:], stack.dtype)
+        self.slots = np.full(len(gamma), -1)
+
+    def add(self, samples: np.ndarray) -> None:
+        new, first = samples[self.slots[samples] < 0], self.slots.max() + 1
+        self.slots[new] = first + np.arange(len(new))
+        _mix_rows(self.stack, self.by_kernel, new, self.symmetric, self.values[first:])
+
+    def block(self, samples: np.ndarray) -> np.ndarray:
+        self.add(samples)
+        out = np.empty((len(samples), len(samples)), self.values.dtype)
+        _gather(self.values, self.slots, samples, out)
+        return out
+
+
 class MarginSolver:
     """One binary problem, to be solved for one gamma after another."""
 
     def __init__(
-        self, stack: np.ndarray, signs: np.ndarray, bounds: np.ndarray, symmetric: bool = False
+        self,
+        stack: np.ndarray,
+        signs: np.ndarray,
+        bounds: np.ndarray,
+        tol: float,
+        symmetric: bool = False,
     ) -> None:
         self.stack = stack.view()
         self.stack.flags.writeable = False
         self.signs = np.where(bounds > 0, signs, 0).astype(np.float64)
         self.lower = np.where(self.signs < 0, -bounds, 0.0)
         self.upper = np.where(self.signs > 0, bounds, 0.0)
+        self.tol = tol
         self.symmetric = symmetric
         self.max_steps = 200 * np.count_nonzero(bounds) + 100_000
-        # Only the rows of the working set are written, and only those take up memory.
-        self._rows = np.empty(stack.shape[1:], stack.dtype)
 
     def solve(
         self,
         gamma: np.ndarray,
-        tol: float,
         start: Margins | None = None,
         max_steps: int | None = None,
     ) -> Margins:
-        """Solve for (n, n_kernels) weights."""
+        """Solve for (n, n_kernels) weights, on a working set that grows by the worst violators."""
         coef = start.dual_coef.copy() if start else np.zeros(len(gamma))
         intercept = start.intercept if start else 0.0
-        by_kernel = np.ascontiguousarray(gamma.T, self.stack.dtype)
         budget = max_steps or self.max_steps
-        mixed = np.zeros(len(gamma), bool)
+        rows = _MixedRows(self.stack, gamma, self.symmetric)
+        rows.add(np.flatnonzero(coef))
         steps = 0
-
-        def mix(samples: np.ndarray) -> None:
-            _mix_rows(self.stack, by_kernel, samples[~mixed[samples]], self.symmetric, self._rows)
-            mixed[samples] = True
-
-        mix(np.flatnonzero(coef))
         for passes in range(_MAX_PASSES + 1):
-            sums = _combine_rows(self._rows, coef)
+            sums = _combine_rows(rows.values, rows.slots, coef)
             wanted = self.signs - sums  # the intercept that would put each sample on its margin
             rising = np.where(coef < self.upper, wanted, -np.inf)
             falling = np.where(coef > self.lower, wanted, np.inf)
             violation = (rising.max() - falling.min()) / 2
-            if not violation > tol or steps >= budget or passes == _MAX_PASSES:
+            if not violation > self.tol or steps >= budget or passes == _MAX_PASSES:
                 break
             working = coef != 0
             count = max(_FIRST_ENTRANTS, np.count_nonzero(working) // 2)
@@ -78,15 +97,14 @@ class MarginSolver:
                 working[outside[np.argsort(-excess[outside], kind="stable")[:count]]] = True
             working[[rising.argmax(), falling.argmin()]] = True
             active = np.flatnonzero(working)
-            mix(active)
             part = coef[active]
             taken, intercept = _pair_steps(
-                _gather(self._rows, active, np.empty((len(active),) * 2, self._rows.dtype)),
+                rows.block(active),
                 part,
                 wanted[active],
                 self.lower[active],
                 self.upper[active],
-                max(tol / 2, violation / 30),
+                max(self.tol / 2, violation / 30),
                 budget - steps,
             )
             coef[active] = part
@@ -128,8 +146,8 @@ def collect(fits: list[PerSampleFit], tol: float) -> Solution:
 def _mix_rows(
     stack: np.ndarray, gamma: np.ndarray, samples: np.ndarray, symmetric: bool, rows: np.ndarray
 ) -> None:
-    for i in samples:
-        out = rows[i]
+    for slot in range(len(samples)):
+        i, out = samples[slot], rows[slot]
         for j in range(len(out)):
             out[j] = 0
         for k in range(len(stack)):
@@ -143,11 +161,11 @@ def _mix_rows(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _combine_rows(rows: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def _combine_rows(rows: np.ndarray, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
     sums = np.zeros(len(coef))
     for i in range(len(coef)):
-        row, c = rows[i], coef[i]
-        if c != 0:
+        if coef[i] != 0:
+            row, c = rows[slots[i]], coef[i]
             for j in range(len(sums)):
                 sums[j] += c * row[j]
     return sums
@@ -168,12 +186,11 @@ def _kernel_scores(
 
 
 @njit(cache=True, nogil=True)
-def _gather(rows: np.ndarray, samples: np.ndarray, out: np.ndarray) -> np.ndarray:
+def _gather(rows: np.ndarray, slots: np.ndarray, samples: np.ndarray, out: np.ndarray) -> None:
     for a in range(len(samples)):
-        row = rows[samples[a]]
+        row = rows[slots[samples[a]]]
         for b in range(len(samples)):
             out[a, b] = row[np.uint64(samples[b])]
-    return out
 
 
 @njit(cache=True, nogil=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelweave.errors import require
 from kernelweave.solvers.column_generation import Master
+from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.linear_program import Backend, LinearProgramError, check_backend
 from kernelweave.solvers.margins import MarginSolver, PerSampleFit, collect
 from kernelweave.solvers.problem import Problems, Solution
@@ -27,8 +28,7 @@ class PerSamplePrinted:
     lp_backend: Backend = "highs"
 
     def __post_init__(self) -> None:
-        require(0 < self.C < np.inf, f"C must be positive and finite, not {self.C}")
-        require(0 < self.tol < 1, f"tol must be between 0 and 1, not {self.tol}")
+        check_settings(self.C, self.tol)
         require(self.max_rounds >= 1, f"max_rounds must be at least 1, not {self.max_rounds}")
 
     def fit(
@@ -45,12 +45,12 @@ class PerSamplePrinted:
 
     def _solve(self, stack: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> PerSampleFit:
         n_kernels, n, _ = stack.shape
-        solver = MarginSolver(stack, signs, self.C * costs, symmetric=True)
+        solver = MarginSolver(stack, signs, self.C * costs, self.tol, symmetric=True)
         master = Master(n, n_kernels, self.lp_backend)
         gamma = np.full((n, n_kernels), 1 / n_kernels)
         theta, rounds, margins = np.inf, 0, None
         while True:
-            margins = solver.solve(gamma, self.tol, margins)
+            margins = solver.solve(gamma, margins)
             coef = margins.dual_coef
             support = np.flatnonzero(coef)
             S = np.zeros_like(gamma)

@@ -1,0 +1,231 @@
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import SVC
+
+from kernelweave.errors import InputError
+from kernelweave.kernels.normalise import Normaliser
+from kernelweave.solvers.leave_one_out import LeaveOneOut
+from kernelweave.solvers.margins import MarginSolver
+from kernelweave.solvers.per_sample import PerSample, first_fit, next_fit
+from kernelweave.solvers.per_sample_printed import PerSamplePrinted
+from kernelweave.solvers.problem import Problems
+
+METHODS = [PerSample(), PerSample(start="uniform"), PerSamplePrinted(max_rounds=3), LeaveOneOut()]
+
+
+def synthetic_task(n=60):
+    rng = np.random.default_rng(0)
+    labels = np.arange(n) % 3
+    features = 1.5 * np.tile(np.eye(3)[labels], 3) + rng.normal(size=(n, 9))
+    stack = np.array([rbf_kernel(part) for part in np.hsplit(features, 3)], np.float32)
+    for kernel in stack:
+        Normaliser.fit_transform(kernel, "center")
+    stack.flags.writeable = False
+    signs = np.where(np.eye(3)[:, labels], 1, -1).astype(np.int8)
+    return stack, Problems(signs, np.ones(signs.shape), exclusive=True)
+
+
+def worst_violation(kernel, coef, intercept, signs, bounds):
+    """The complementarity conditions, with kernel[i, j] the effect of sample i on sample j."""
+    alpha, margins = coef * signs, signs * (coef @ kernel + intercept)
+    assert np.all((alpha >= 0) & (alpha <= bounds))
+    assert abs(coef.sum()) < 1e-9
+    return max((1 - margins)[alpha < bounds].max(), (margins - 1)[alpha > 0].max())
+
+
+def mixed(stack, gamma):
+    return np.einsum("ik,kij->ij", gamma, stack)
+
+
+def path(stack, signs, bounds, step, tol=1e-7):
+    solver = MarginSolver(stack, signs, bounds, tol)
+    fits = [first_fit(solver, np.full(3, 1 / 3))]
+    for _ in range(3):
+        fits.append(next_fit(solver, fits[-1], step))
+    return fits
+
+
+@pytest.mark.parametrize("step", [0.3, -0.3])
+def test_every_round_meets_the_margin_conditions_of_its_own_decision_function(step):
+    stack, problems = synthetic_task(200)
+    signs, costs = problems.signs[0], np.arange(200) % 4 / 2
+    fits = path(stack, signs, 3 * costs, step, tol=1e-3)
+    assert [fit.rounds for fit in fits] == [0, 1, 2, 3]
+    for fit in fits:
+        coef, intercept = fit.margins.dual_coef, fit.margins.intercept
+        violation = worst_violation(mixed(stack, fit.gamma), coef, intercept, signs, 3 * costs)
+        assert violation == pytest.approx(fit.residual, abs=2e-5)
+        assert fit.residual <= 1e-3
+        assert fit.gamma.min() >= 0
+        np.testing.assert_allclose(fit.gamma.sum(axis=1), 1)
+    assert fits[-1].gamma.std(axis=0).min() > 0.02
+
+
+def test_without_rounds_it_is_an_ordinary_svm():
+    stack, problems = synthetic_task()
+    solution = PerSample(C=5, tol=1e-6, start="uniform", max_rounds=0).fit(stack, problems)
+    kernel = stack.mean(axis=0)
+    for signs, scores in zip(problems.signs, solution.decision(stack).T, strict=True):
+        svm = SVC(C=5, kernel="precomputed", tol=1e-7).fit(kernel, signs)
+        np.testing.assert_allclose(scores, svm.decision_function(kernel), atol=1e-3)
+    np.testing.assert_allclose(solution.weights, 1 / 3)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_round_follows_equation_7(direction):
+    stack, problems = synthetic_task()
+    before, after, *_ = path(stack, problems.signs[0], problems.costs[0], direction * 0.01)
+    c = before.margins.dual_coef
+    S = np.einsum("i,j,kij->ik", c, c, stack) / 2
+    moving = c != 0 if direction > 0 else c < 0
+    assert np.array_equal(after.gamma.argmax(1)[moving], (direction * S).argmax(1)[moving])
+    np.testing.assert_allclose(after.gamma[~moving], 1 / 3)
+
+
+def test_validation_takes_rounds_where_they_help():
+    stack, problems = synthetic_task(300)
+    # The margin update can undo a start that gives two thirds of the weight to the identity.
+    spoilt = np.array([stack.mean(axis=0), np.eye(300), np.eye(300)], np.float32)
+    held_out = np.arange(300) >= 200
+    problems = replace(problems, costs=problems.costs * ~held_out)
+    plain, tuned = (
+        PerSample(C=100, start="uniform", max_rounds=rounds).fit(spoilt, problems)
+        for rounds in (0, 8)
+    )
+    assert tuned.chosen["rounds"] > 0
+    assert tuned.converged.all()
+    assert tuned.n_iter.tolist() == [tuned.chosen["rounds"]] * 3
+    assert np.abs(tuned.sample_weights - plain.sample_weights).max() > 0.05
+
+
+def test_the_step_does_not_depend_on_the_scale_of_the_kernels():
+    stack, problems = synthetic_task()
+    plain = path(stack, problems.signs[0], 2 * problems.costs[0], 0.3)[-1]
+    scaled = path(1000 * stack, problems.signs[0], 0.002 * problems.costs[0], 0.3)[-1]
+    np.testing.assert_allclose(scaled.gamma, plain.gamma, atol=1e-4)
+
+
+def test_integer_costs_act_like_repeated_samples():
+    stack, problems = synthetic_task()
+    counts = np.arange(60) % 4
+    copies = np.repeat(np.arange(60), counts)
+    weighted = path(stack, problems.signs[0], 0.05 * counts, 0.3)[-1]
+    repeated_stack = np.ascontiguousarray(stack[:, copies][:, :, copies])
+    repeated = path(repeated_stack, problems.signs[0, copies], np.full(len(copies), 0.05), 0.3)[-1]
+    np.testing.assert_allclose(repeated.margins.scores, weighted.margins.scores[copies], atol=0.02)
+
+
+def test_a_spent_budget_is_reported():
+    stack, problems = synthetic_task()
+    solver = MarginSolver(stack, problems.signs[0], problems.costs[0], 1e-3)
+    margins = solver.solve(np.full((60, 3), 1 / 3), max_steps=3)
+    assert margins.steps == 3
+    assert margins.violation > 0.1
+
+
+def test_printed_alpha_is_stationary_for_the_symmetric_part_only():
+    stack, problems = synthetic_task()
+    solution = PerSamplePrinted(max_rounds=4).fit(stack, problems)
+    assert not solution.converged.any()
+    assert solution.n_iter.tolist() == [4, 4, 4]
+    for p, signs in enumerate(problems.signs):
+        kernel = mixed(stack, solution.sample_weights[p])
+        fit = solution.dual_coef[p], solution.intercept[p], signs, 1.0
+        assert worst_violation((kernel + kernel.T) / 2, *fit) < 1.1e-3
+        assert worst_violation(kernel, *fit) > 0.1
+        scores = solution.dual_coef[p] @ kernel + solution.intercept[p]
+        np.testing.assert_allclose(solution.decision(stack)[:, p], scores, atol=1e-4)
+
+
+def test_printed_rounds_solve_the_linear_program_of_all_earlier_alphas():
+    stack, problems = synthetic_task(30)
+    problem = Problems(problems.signs[:1], problems.costs[:1])
+    first = PerSample(start="uniform", max_rounds=0).fit(stack, problem)
+    *earlier, last = [first] + [PerSamplePrinted(max_rounds=r).fit(stack, problem) for r in (1, 2)]
+
+    def objective(solution, gamma):
+        c = solution.dual_coef[0]
+        return cp.sum(cp.multiply(gamma, (c * (stack @ c)).T / 2)) - np.abs(c).sum()
+
+    gamma = cp.Variable((30, 3), nonneg=True)
+    worst = cp.minimum(*(objective(solution, gamma) for solution in earlier))
+    theta = cp.Problem(cp.Maximize(worst), [cp.sum(gamma, axis=1) == 1]).solve(cp.CLARABEL)
+    gamma.value = last.sample_weights[0]
+    assert worst.value == pytest.approx(theta, rel=1e-4)
+    assert last.gap[0] == pytest.approx(abs(1 - objective(last, gamma).value / theta), rel=1e-3)
+
+
+def test_printed_converges_on_one_kernel():
+    stack, problems = synthetic_task()
+    solution = PerSamplePrinted().fit(stack[:1], problems)
+    assert solution.converged.all()
+    assert solution.n_iter.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("exclusive", [True, False])
+def test_neither_held_out_signs_nor_threads_change_a_bit(method, exclusive):
+    stack, problems = synthetic_task()
+    costs = np.where(problems.signs > 0, 2.0, 1.0)
+    costs[:, ::4] = costs[0, 1] = 0
+    problems = Problems(problems.signs, costs, exclusive)
+    flipped = replace(problems, signs=np.where(costs > 0, problems.signs, -problems.signs))
+    one, other = method.fit(stack, problems), method.fit(stack, flipped, n_jobs=2)
+    np.testing.assert_equal(vars(one), vars(other))
+    assert not one.dual_coef[costs == 0].any()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda stack: stack * 0,
+        lambda stack: stack * 0 + 1,
+        lambda stack: stack + 100,
+        lambda stack: stack[[0, 0, 0]],
+        lambda stack: stack * np.float32([1e-8, 0, 1e8])[:, None, None],
+        lambda stack: stack - np.float32(0.9) * np.eye(60, dtype=np.float32),
+        lambda stack: stack.astype(np.float64),
+    ],
+    ids=["zero", "constant", "offset", "duplicated", "scaled", "indefinite", "double"],
+)
+def test_awkward_kernels_give_finite_models(method, spoil):
+    stack, problems = synthetic_task()
+    solution = method.fit(spoil(stack), problems)
+    assert np.isfinite(solution.decision(spoil(stack))).all()
+    np.testing.assert_allclose(solution.weights.sum(axis=1), 1)
+    np.testing.assert_array_equal(solution.converged, solution.gap <= method.tol)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("n", [3, 4])
+def test_classes_may_have_one_sample(method, n):
+    stack, problems = synthetic_task(n)
+    solution = replace(method, C=10).fit(stack, problems)
+    np.testing.assert_array_equal(solution.decision(stack).argmax(axis=1), np.arange(n) % 3)
+
+
+@pytest.mark.parametrize(
+    ("method", "setting", "value"),
+    [
+        (PerSample, "C", 0),
+        (PerSample, "start", "random"),
+        (PerSample, "update", "random"),
+        (PerSample, "step", float("nan")),
+        (PerSample, "max_rounds", -1),
+        (PerSamplePrinted, "tol", 0),
+        (PerSamplePrinted, "max_rounds", 0),
+        (LeaveOneOut, "ridge", 0),
+        (LeaveOneOut, "max_samples", 1),
+        (LeaveOneOut, "max_evaluations", 0),
+    ],
+)
+def test_bad_settings_are_named(method, setting, value):
+    with pytest.raises(InputError, match=setting):
+        method(**{setting: value})
