@@ -16,6 +16,7 @@ from numba.extending import intrinsic, models, register_model
 TILE = 256  # columns whose lines are stored together
 GROUP = 4  # lines that are added as bytes; their weights must sum to at most 255
 _LANES = 64
+_AHEAD = 4 * GROUP  # lines are fetched this long before they are needed
 _BATCH = 256 * GROUP  # lines that 16-bit sums can hold
 
 _BYTES = ir.VectorType(ir.IntType(8), _LANES)
@@ -85,6 +86,18 @@ def _load_capped(_: Any, array: Any, at: Any, cap: Any) -> Any:
         return _with_scalar(builder, "umin", builder.load(address, align=1), values[2])
 
     return _Vector()(array, types.int64, types.uint8), emit
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *flags])
+
+    return types.void(array, types.int64), emit
 
 
 @intrinsic
@@ -159,6 +172,11 @@ def _add_lines(
                     at0, at1 = base + lines[i] * TILE, base + lines[j] * TILE
                     at2, at3 = base + lines[k] * TILE, base + lines[m] * TILE
                     w0, w1, w2, w3 = weights[i], weights[j], weights[k], weights[m]
+                    if group * GROUP + _AHEAD < offsets[-1]:
+                        for step in range(GROUP):
+                            later = base + lines[i + np.uint64(_AHEAD + step)] * TILE
+                            for lane in range(0, TILE, _LANES):
+                                _prefetch(table, later + lane)
                     while w0 <= floors[n_kernels - 1]:
                         n_kernels -= 1
                     for lane in range(0, TILE, _LANES):

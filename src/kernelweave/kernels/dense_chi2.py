@@ -7,7 +7,8 @@ from kernelweave.kernels.blocks import COLUMNS, Block
 from kernelweave.threads import blocks
 
 _STEP = 4  # bins that the inner loop takes at once
-_EMPTY = np.float32(2.0**-40)  # stands in for x + y = 0, where the numerator is zero too
+# Stands in for an empty bin, so that nothing divides by zero; beside any other value it vanishes.
+_EMPTY = {np.float32: 2.0**-60, np.float64: 2.0**-200}
 
 
 def in_range(values: np.ndarray) -> bool:
@@ -17,12 +18,8 @@ def in_range(values: np.ndarray) -> bool:
 
 def dense_chi2_block(x: np.ndarray, y: np.ndarray) -> Block:
     """Blocks of sum (x - y)^2 / (x + y), for arrays of one float type that are `in_range`."""
-    padding = (0, -x.shape[1] % _STEP)
-    padded = np.ascontiguousarray(np.pad(x, ((0, 0), padding)))
-    by_bin = {
-        part.start: np.ascontiguousarray(np.pad(y[part].T, (padding, (0, 0))))
-        for part in blocks(len(y), COLUMNS)
-    }
+    padded = _padded(x)
+    by_bin = {part.start: _padded(y[part]).T.copy() for part in blocks(len(y), COLUMNS)}
 
     def block(rows: slice, columns: slice) -> np.ndarray:
         sums = np.zeros((rows.stop - rows.start, columns.stop - columns.start), x.dtype)
@@ -32,12 +29,15 @@ def dense_chi2_block(x: np.ndarray, y: np.ndarray) -> Block:
     return block
 
 
+def _padded(histograms: np.ndarray) -> np.ndarray:
+    padded = np.pad(histograms, ((0, 0), (0, -histograms.shape[1] % _STEP)))
+    return np.maximum(padded, _EMPTY[padded.dtype.type], order="C")
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def _two_terms(x0: float, y0: float, x1: float, y1: float) -> float:
     """Division is the slow step, so two terms share one."""
     sum0, sum1 = x0 + y0, x1 + y1
-    sum0 = sum0 if sum0 > _EMPTY else _EMPTY  # type: ignore[assignment]
-    sum1 = sum1 if sum1 > _EMPTY else _EMPTY  # type: ignore[assignment]
     return ((x0 - y0) * (x0 - y0) * sum1 + (x1 - y1) * (x1 - y1) * sum0) / (sum0 * sum1)
 
 

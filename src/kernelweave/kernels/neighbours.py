@@ -21,7 +21,7 @@ class Neighbours(NamedTuple):
 
 
 def nearest_neighbours(points: Points, count: int, n_jobs: int = 1) -> Neighbours:
-    """Order by distance, then by index. Images with the same positions, as on a grid, share rows."""
+    """Order by distance, then by index. Images with equal positions, as on a grid, share rows."""
     require(np.isfinite(points.xy).all(), "the positions of the points must be finite")
     start_of: dict[bytes, int] = {}
     layouts: list[tuple[int, np.ndarray]] = []

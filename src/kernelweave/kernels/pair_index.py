@@ -23,9 +23,8 @@ class PairIndex(NamedTuple):
     first_keys: np.ndarray  # pair p has the keys first_keys[p]:first_keys[p + 1]
     line_of: np.ndarray  # by key; 0, an empty line, for a rare key
     lines: np.ndarray  # (n_tiles, n_lines, TILE) weights
-    starts: np.ndarray  # a rare key owns starts[key]:starts[key + 1] of the next two
-    columns: np.ndarray
-    weights: np.ndarray
+    starts: np.ndarray  # a rare key owns starts[key]:starts[key + 1] of the postings
+    postings: np.ndarray  # 256 * column + weight
     tail_pairs: np.ndarray  # sorted
     tail_columns: np.ndarray
     tails: np.ndarray
@@ -47,8 +46,7 @@ def build_index(found: WordPairs, n_pairs: int) -> PairIndex:
         common.cumsum(dtype=np.uint32) * common,
         empty_lines(n_tiles, int(common.sum()) + 1),
         ends,
-        np.empty(ends[-1], np.uint16),
-        np.empty(ends[-1], np.uint8),
+        np.empty(ends[-1], np.uint32),
         found.tail_pairs[order],
         np.repeat(np.arange(n_columns), np.diff(found.tail_offsets))[order],
         found.tails[order],
@@ -63,6 +61,7 @@ def add_matches(
     """Add to `totals` (n_rows, n_kernels, n_tiles * TILE), at least from `first_tile` on."""
     gains = np.maximum(np.arange(256)[:, None] - floors, 0)
     packed_gains = (gains << _FIELD * np.arange(len(floors))).sum(axis=1).astype(np.uint64)
+    # Empty lines pad each group whose weights would overflow a byte, and the end of each row.
     room = (GROUP if index.tails.shape[1] > 64 else 2) * len(found.pairs) + GROUP * len(totals)
     offsets = np.zeros(len(totals) + 1, np.int64)
     lines, weights = np.empty(room, np.uint32), np.empty(room, np.uint8)
@@ -84,7 +83,7 @@ def _count_keys(pairs: np.ndarray, repeats: np.ndarray, n_keys: np.ndarray) -> N
 @njit(cache=True, nogil=True)
 def _place(offsets: np.ndarray, keys: np.ndarray, weights: np.ndarray, index: PairIndex) -> None:
     """`index.starts` comes in as the ends, and is counted down."""
-    _, line_of, lines, starts, columns, rare_weights, _, _, _ = index
+    line_of, lines, starts, postings = index.line_of, index.lines, index.starts, index.postings
     for column in range(len(offsets) - 1):
         tile, lane = np.uint64(column // TILE), np.uint64(column % TILE)
         for i in range(np.uint64(offsets[column]), np.uint64(offsets[column + 1])):
@@ -93,7 +92,7 @@ def _place(offsets: np.ndarray, keys: np.ndarray, weights: np.ndarray, index: Pa
                 lines[tile, line_of[key], lane] = weights[i]
             else:
                 starts[key] -= 1
-                columns[starts[key]], rare_weights[starts[key]] = column, weights[i]
+                postings[starts[key]] = column << 8 | weights[i]
 
 
 @njit(cache=True, nogil=True)
@@ -109,7 +108,7 @@ def _match_keys(
     totals: np.ndarray,
 ) -> None:
     """Add each row's rare keys to `totals`, and list its common keys for `add_lines`."""
-    first_keys, line_of, _, starts, columns, column_weights, _, _, _ = index
+    first_keys, line_of, _, starts, postings, _, _, _ = index
     offsets, pairs, repeats, weights, _, _, _ = found
     one, group = np.uint64(1), np.uint64(GROUP)
     n_common = np.uint64(0)
@@ -143,8 +142,8 @@ def _match_keys(
             while done < n_rare and rare[2, done] <= room:
                 own = packed_gains[rare[2, done]]
                 for j in range(np.uint64(rare[0, done]), np.uint64(rare[1, done])):
-                    other = packed_gains[column_weights[j]]
-                    packed[columns[j]] += own if own < other else other
+                    other = packed_gains[postings[j] & 255]
+                    packed[postings[j] >> 8] += own if own < other else other
                 room -= rare[2, done]
                 done += one
             for kernel in range(totals.shape[1]):

@@ -12,7 +12,8 @@ from kernelweave.kernels.shared_bins import chi2_block, intersection_block
 
 Matrix = Any  # anything that NumPy reads as a 2-D array, or a SciPy sparse matrix
 
-_DENSE_SHARE = 0.45  # with more of the bins in use, skipping the empty ones no longer pays
+# Skipping empty bins has a price, in bins of the plain formula: for each filled bin, and fixed.
+_PRICE_OF_A_BIN, _FIXED_PRICE = 2.5, 160
 
 
 def chi2_distance(X: Matrix, Y: Matrix | None = None, *, n_jobs: int = 1) -> np.ndarray:
@@ -22,10 +23,9 @@ def chi2_distance(X: Matrix, Y: Matrix | None = None, *, n_jobs: int = 1) -> np.
     is (n_x, n_y): float32 if the input is, float64 otherwise.
     """
     x, y = _checked_pair(X, Y)
-    n_filled = np.count_nonzero(_values(y))
-    if n_filled > _DENSE_SHARE * y.shape[0] * y.shape[1] and all(
-        in_range(_values(matrix)) for matrix in (x, y)
-    ):
+    filled = np.count_nonzero(_values(y)) / max(y.shape[0], 1)
+    skipping_pays = _FIXED_PRICE + _PRICE_OF_A_BIN * filled < y.shape[1]
+    if not skipping_pays and in_range(_values(x)) and in_range(_values(y)):
         block = dense_chi2_block(*(m.toarray() if issparse(m) else m for m in (x, y)))
     else:
         block = chi2_block(*_sparse_pair(x, y))

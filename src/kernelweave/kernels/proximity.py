@@ -19,8 +19,8 @@ from kernelweave.threads import blocks, thread_map
 
 _MAX_NEIGHBOURS = 255  # weights are bytes
 _PANEL = 5120  # columns that are indexed together; this bounds the memory
-_ROWS = 256  # images that a thread takes at once
-_PAIRS_AN_IMAGE = 1024  # in one range of first words, so that its index stays in the cache
+_ROWS = 512  # images that a thread takes at once
+_PAIRS_AN_IMAGE = 2048  # in one range of first words, whose index is built, used and dropped
 _MIN_PAIRS = 2**21  # in one range, over all indexed images
 _MAX_DISTINCT_PAIRS = 2**20
 
