@@ -4,6 +4,9 @@ Numba widens byte arithmetic to 64 bits, so the few vector operations needed are
 LLVM's portable vector types.
 """
 
+# Numba itself supplies the first argument of an intrinsic.
+# mypy: disable-error-code="call-arg, var-annotated"
+
 from functools import reduce
 from typing import Any
 

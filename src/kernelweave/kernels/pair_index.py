@@ -16,7 +16,7 @@ from kernelweave.kernels.word_pairs import WordPairs
 MAX_KERNELS = 4  # a rare key adds to all kernels at once, as 16-bit fields of one integer
 _FIELD = 16
 _FIELD_MAX = 2**_FIELD - 1
-_COMMON = 48  # a key is common if more than one column in this many has it
+_COMMON = 32  # a key is common if more than one column in this many has it
 
 
 class PairIndex(NamedTuple):
@@ -60,7 +60,8 @@ def add_matches(
 ) -> None:
     """Add to `totals` (n_rows, n_kernels, n_tiles * TILE), at least from `first_tile` on."""
     gains = np.maximum(np.arange(256)[:, None] - floors, 0)
-    packed_gains = (gains << _FIELD * np.arange(len(floors))).sum(axis=1).astype(np.uint64)
+    by_weight = (gains << _FIELD * np.arange(len(floors))).sum(axis=1).astype(np.uint64)
+    packed_gains = np.minimum.outer(by_weight[: found.tails.shape[1] + 1], by_weight)
     # Empty lines pad each group whose weights would overflow a byte, and the end of each row.
     room = (GROUP if index.tails.shape[1] > 64 else 2) * len(found.pairs) + GROUP * len(totals)
     offsets = np.zeros(len(totals) + 1, np.int64)
@@ -140,11 +141,11 @@ def _match_keys(
         while done < n_rare:
             room = _FIELD_MAX
             while done < n_rare and rare[2, done] <= room:
-                own = packed_gains[rare[2, done]]
+                weight = rare[2, done]
                 for j in range(np.uint64(rare[0, done]), np.uint64(rare[1, done])):
-                    other = packed_gains[postings[j] & 255]
-                    packed[postings[j] >> 8] += own if own < other else other
-                room -= rare[2, done]
+                    posting = postings[j]
+                    packed[np.uint32(posting >> 8)] += packed_gains[weight, np.uint8(posting)]
+                room -= weight
                 done += one
             for kernel in range(totals.shape[1]):
                 shift = np.uint64(_FIELD * kernel)
