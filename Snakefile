@@ -2,6 +2,6 @@ include: "workflow/Snakefile"
 
 
 rule all:
+    default_target: True
     input:
         rules.demo.input,
-    default_target: True

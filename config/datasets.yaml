@@ -91,6 +91,8 @@ datasets:
       type: class_folders
     generator:
       type: objects
+      classes: 8
+      per_class: 22
     chunks: 1
 
   # Synthetic: patches of colour, texture and shape, several concepts an image.

@@ -116,7 +116,7 @@ recipes:
 
   # What `kernelweave compare` and `train` use: quick on a few thousand photos.
   own_images:
-    protocol: {type: cross_validation, folds: 5}
+    protocol: {type: cross_validation, folds: 10}
     features:
       dense: {type: dense_sift, codebook: {words: 400}}
       cells: {type: colour_cells, max_side: 240}

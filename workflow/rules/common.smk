@@ -1,4 +1,4 @@
-"""Each rule runs the module of its name in kernelweave.steps, on what the plan says of a job."""
+# Each rule runs the module of its name in kernelweave.steps, on what the plan says of a job.
 
 import os
 import sys
@@ -11,6 +11,7 @@ from kernelweave.errors import InputError
 from kernelweave.steps.planning.job import output_file, usage_file
 from kernelweave.steps.planning.plan import Plan
 from kernelweave.steps.planning.resources import estimate
+from kernelweave.steps.planning.versions import cpu_type
 
 
 def explained(function, *arguments):
@@ -31,6 +32,8 @@ os.environ.update(
     KERNELWEAVE_SOURCE=str(Path(kernelweave.__file__).parents[1]),
     KERNELWEAVE_WORK=str(PLAN.work.absolute()),
 )
+if workflow.remote_exec:
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(PLAN.work.absolute() / "compiled" / cpu_type()))
 
 
 wildcard_constraints:

@@ -37,6 +37,8 @@ use rule list_images as fetch with:
         directory(made_by("fetch")),
 
 
-# Cluster nodes may have no network.
+# Cluster nodes may have no network, and the other two take less time than a submission.
 localrules:
     fetch,
+    generate,
+    read_labels,

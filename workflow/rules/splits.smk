@@ -8,3 +8,8 @@ use rule list_images as choose_images with:
 use rule list_images as draw_trials with:
     output:
         made_by("draw_trials"),
+
+
+localrules:
+    choose_images,
+    draw_trials,

@@ -1,8 +1,8 @@
 rule demo:
+    default_target: True
     """Both papers on small synthetic data. Needs no network."""
     input:
         lambda wildcards: results_of(*PLAN.config.demo),
-    default_target: True
 
 
 rule reproduce:

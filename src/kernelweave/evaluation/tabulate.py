@@ -51,7 +51,7 @@ def tabulate(
             for candidate, own in outcomes.items()
         }
 
-    records = defaultdict(list)
+    records: dict[str, list[tuple]] = defaultdict(list)
     for n_train in sizes:
         on_test, on_validation = measured(tested, n_train), measured(validated, n_train)
         for row in rows:

@@ -1,7 +1,7 @@
 """Strict conversion of config values to settings objects, with errors that name the key."""
 
 import pkgutil
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from kernelweave.errors import InputError, require
 
 Settings = TypeVar("Settings")
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[type], TypeAdapter] = cache(TypeAdapter)
 
 
 def parse(kind: type[Settings], raw: Any, key: str) -> Settings:

@@ -1,5 +1,6 @@
 """The keys of the config. config/README.md says how to choose each value."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -84,7 +85,7 @@ class Config:
     reports: dict[str, ReportSpec]
     # Both hold keys of ExperimentConfig, and `extends`.
     recipes: dict[Name, dict[str, Any]]
-    experiments: dict[Name, dict[str, Any] | None]
+    experiments: Mapping[Name, dict[str, Any] | None]
 
     def __post_init__(self) -> None:
         for key in ("results_dir", "cache_dir"):

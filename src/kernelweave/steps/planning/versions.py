@@ -7,6 +7,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+import llvmlite.binding as llvm
+
 _SOURCE = Path(__file__).parents[3]
 # Libraries whose upgrade can change a number, by the name under which they are imported.
 _LIBRARIES = {
@@ -21,6 +23,11 @@ _LIBRARIES = {
 
 def digest(*values: object) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:12]
+
+
+def cpu_type() -> str:
+    """Nodes of two types that filled one Numba cache at once could load each other's code."""
+    return f"{llvm.get_host_cpu_name()}-{digest(llvm.get_host_cpu_features().flatten())}"
 
 
 def files_digest(paths: Iterable[Path]) -> str:
@@ -46,7 +53,8 @@ def _inspect(module: str) -> tuple[str, tuple[str, ...]]:
         return metadata.version(_LIBRARIES[module]), ()
     file = _file(module)
     tree = ast.parse(file.read_bytes())
-    imports, templates = [], []
+    imports: list[str] = []
+    templates = []
     for node in ast.walk(tree):
         imports += _imported(node)
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):

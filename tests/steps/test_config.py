@@ -1,0 +1,97 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from snakemake.utils import update_config
+
+from kernelweave.errors import InputError
+from kernelweave.steps.planning.plan import Plan
+
+CONFIG = Path(__file__).parents[2] / "config"
+DEMO = "experiments.demo_per_sample"
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def plan_with(key, value):
+    raw = {}
+    for file in CONFIG.glob("*.yaml"):
+        raw |= yaml.load(file.read_text(), yaml.CSafeLoader)
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    update_config(raw, value)
+    return Plan(raw)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("sed", 1, "unknown key"),
+        ("seed", "one", "integer"),
+        ("seed", True, "number"),
+        ("alpha", 5, "less than 1"),
+        ("lp_backend", "cplex", "highs"),
+        ("results_dir", "data/results", "inside data_dir"),
+        ("datasets.corel5k.chunk", 2, "unknown key"),
+        ("datasets.corel5k.reader.type", "korel", "choices are"),
+        ("datasets.mirflickr.reader.seed", 3, "top level"),
+        (f"{DEMO}.dataset", "nowhere", "choices are"),
+        (f"{DEMO}.extends", "demo_per_sample", "extend each other"),
+        (f"{DEMO}.C", 0, "greater than 0"),
+        (f"{DEMO}.protocol.train_per_class", 5, "a list"),
+        (f"{DEMO}.protocol.folds", 5, "unknown key"),
+        (f"{DEMO}.features.dense.codebook.word", 5, "unknown key"),
+        (f"{DEMO}.kernels.dog_spk.feature", "dogs", "choices are"),
+        (f"{DEMO}.kernel_sets.spk", ["dense_spk.3"], "dense_spk.4"),
+        (f"{DEMO}.methods.lp.kernels", ["everything"], "choices are"),
+        (f"{DEMO}.methods.lp.q", 2, "unknown key"),
+        (f"{DEMO}.methods.lp.p", [2, "two"], "number"),
+        (f"{DEMO}.methods.lp.n_train", [7], "train_per_class"),
+    ],
+)
+def test_a_fault_names_its_key_and_cause(key, value, cause):
+    with pytest.raises(InputError, match=f"{re.escape(key)}.*{cause}"):
+        plan_with(key, value)
+
+
+def test_a_value_out_of_range_names_its_setting():
+    with pytest.raises(InputError, match=rf"{DEMO}.methods.lp: p "):
+        plan_with(f"{DEMO}.methods.lp.p", 0.5)
+
+
+def test_numbers_may_be_text():
+    plan = plan_with(f"{DEMO}.methods.lp", {"tol": "1e-4", "p": "inf"})
+    (lp,) = (r.method for r in plan.experiments["demo_per_sample"].runs if hasattr(r.method, "p"))
+    assert (lp.tol, lp.p, lp.C) == (1e-4, float("inf"), 10)
+
+
+def test_a_protocol_that_the_data_cannot_meet_is_refused_before_any_job():
+    plan = plan_with(f"{DEMO}.protocol.train_per_class", [5, 500])
+    with pytest.raises(InputError, match=f"{DEMO}.protocol.train_per_class: 500 leaves no test"):
+        plan.targets("demo_per_sample")
+    assert not list(Path().iterdir())
+
+
+def test_mosek_without_the_package_is_refused_before_any_job(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mosek", None)
+    with pytest.raises(InputError, match=r"(?i)mosek"):
+        plan_with("lp_backend", "mosek").targets("caltech101")
+
+
+def test_more_splits_keep_the_jobs_of_the_first():
+    one, two = (plan_with("splits", n).job("caltech101").with_upstream() for n in (1, 2))
+    assert {one[name].step for name in one.keys() - two.keys()} == {"score"}
+    assert len(two) > len(one)
+
+
+def test_reproduce_says_what_it_skips_and_why():
+    plan = plan_with("seed", 0)
+    assert plan.reproducible == ["caltech101", "caltech101_cv"]
+    assert "snakemake mirflickr" in plan.skipped["mirflickr"]
+    assert "organisers" in plan.skipped["imageclef2009"]
+    assert str(Path("data/corel5k").absolute()) in plan.skipped["corel5k"]
