@@ -18,7 +18,13 @@ from kernelweave.features.extract import extract
 from kernelweave.features.points import Feature
 from kernelweave.kernels.family import Family
 from kernelweave.kernels.histograms import word_histograms
-from kernelweave.kernels.image_kernels import Described, KernelBank, View, family_kernels
+from kernelweave.kernels.image_kernels import (
+    Described,
+    ImageKernel,
+    KernelBank,
+    View,
+    family_kernels,
+)
 from kernelweave.kernels.memory import check_kernel_memory
 from kernelweave.kernels.normalise import Normaliser
 from kernelweave.kernels.phocol import Cells, Phocol
@@ -124,7 +130,7 @@ class ImageKernels(_ImageTransformer):
 
     def fit_transform(self, X: Iterable[Any], y: object = None) -> np.ndarray:
         images, n_jobs = _listed(X), effective_n_jobs(self.n_jobs)
-        kernels = []
+        kernels: list[ImageKernel] = []
         for number, (feature, family) in enumerate(
             self.families or [(DenseSift(), SpatialPyramid())]
         ):

@@ -28,11 +28,11 @@ def tiled_histograms(
 ) -> tuple[csr_array, csr_array]:
     """For each side, (n_images, n_words * n_tiles) float32 counts over the image's points."""
     n_words = count_words(rows, columns)
-    x = _histograms(rows, tiling, n_words)
-    return x, x if columns is None else _histograms(columns, tiling, n_words)
+    x = word_histograms(rows, tiling, n_words)
+    return x, x if columns is None else word_histograms(columns, tiling, n_words)
 
 
-def _histograms(points: Points, tiling: tuple[int, int], n_words: int) -> csr_array:
+def word_histograms(points: Points, tiling: tuple[int, int], n_words: int) -> csr_array:
     down, across = tiling
     shape = (len(points), n_words * down * across)
     parts = [csr_array((0, shape[1]), dtype=np.float32)]

@@ -77,15 +77,15 @@ class Phocol:
         )
 
     def _block(self, rows: Points, columns: Points | None, channel: str, grid: int) -> Block:
-        x, x_cost = self._describe(rows, channel, grid)
-        y, y_cost = (x, x_cost) if columns is None else self._describe(columns, channel, grid)
+        x, x_cost = self.describe(rows, channel, grid)
+        y, y_cost = (x, x_cost) if columns is None else self.describe(columns, channel, grid)
         require(x.shape[1] == y.shape[1], "the rows and the columns differ in their colour bins")
         chi2 = dense_chi2_block(x, y)
         if self.cells != "sorted_with_cost":
             return chi2
         return lambda i, j: chi2(i, j) + np.square(x_cost[i, None] - y_cost[j])
 
-    def _describe(self, points: Points, channel: str, grid: int) -> tuple[np.ndarray, np.ndarray]:
+    def describe(self, points: Points, channel: str, grid: int) -> tuple[np.ndarray, np.ndarray]:
         """Histograms (n_images, grid^2 * bins) and sort costs (n_images,), both float32."""
         counts = self._counts(points, channel, grid)
         cost = np.zeros(len(points))

@@ -1,0 +1,100 @@
+"""Cross-validate every method and kernel set on a user's images."""
+
+import shlex
+from pathlib import Path
+
+import pandas as pd
+
+from kernelweave.cli.inputs import Inputs
+from kernelweave.cli.study import Study
+from kernelweave.errors import InputError, require
+from kernelweave.evaluation.cross_validation import CrossValidation
+from kernelweave.evaluation.results import Results
+from kernelweave.evaluation.rows import compete
+from kernelweave.evaluation.tabulate import tabulate
+from kernelweave.files import whole
+from kernelweave.reporting.report import write_report
+from kernelweave.reporting.spec import About, ReportSpec
+from kernelweave.solvers import METHODS
+
+_RECOMMENDATION = "recommendation.txt"
+
+
+def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int) -> None:
+    _check_output(inputs, output)
+    recipe = inputs.recipe()
+    if folds:
+        recipe["protocol"] = recipe.get("protocol", {}) | {"folds": folds}
+    experiment = inputs.experiment(recipe)
+    protocol = experiment.protocol
+    require(
+        isinstance(protocol, CrossValidation),
+        f"{inputs.settings}: protocol.type must be cross_validation; the workflow runs the others",
+    )
+    dataset = inputs.dataset(len(experiment.kernels), n_jobs)
+    try:
+        schedule = protocol.schedule(dataset, 0)
+    except InputError as error:
+        raise InputError(f"{inputs.data}: {error}. Add images, or lower --folds.") from None
+
+    with whole(output.resolve()) as draft:
+        study = Study(experiment, dataset, n_jobs)
+        everything = [candidate for run in experiment.runs for candidate in run.candidates]
+        tested = study.outcomes(schedule, everything, "Cross-validating")
+        inner = schedule.for_validation(dataset.labels, protocol.seed)
+        validated = study.outcomes(inner, compete(experiment.rows), "Choosing settings")
+        results = tabulate(dataset, [schedule], experiment.rows, tested, validated)
+
+        ranking = _ranking(results)
+        advice = _advice(inputs, *ranking.index[0])
+        about = About(
+            title=f"Kernels and methods for {inputs.data.resolve().name}",
+            description=advice,
+            protocol=protocol.describe(),
+            notes=dataset.notes,
+        )
+        write_report(draft, results, about, ReportSpec(), alpha=0.05)
+        (draft / _RECOMMENDATION).write_text(advice + "\n", "utf-8", "surrogateescape")
+
+    print(f"{results.metrics[0]}, mean and spread over {len(schedule.trials)} folds:")
+    for (method, kernels), (mean, std) in ranking.head(10).iterrows():
+        print(f"  {mean:.3f} +- {std:.3f}  {method} on {kernels}")
+    for concept, reason in results.left_out.items():
+        print(f"Left out: {concept}, because {reason}.")
+    if failed := results.convergence["unconverged"].sum():
+        print(f"{failed} fits did not converge; the report says which.")
+    print(f"Report: {output / 'report.html'}\n{advice}")
+
+
+def _check_output(inputs: Inputs, output: Path) -> None:
+    require(not output.is_file(), f"{output} is a file. -o takes a folder.")
+    require(
+        not output.resolve().is_relative_to(inputs.data.resolve()),
+        f"{output} lies inside {inputs.data}, where it would be read as a class. Put it elsewhere.",
+    )
+    ours = "report.html", "summary.csv", "tables", "figures"
+    in_the_way = [name for name in ours if (output / name).exists()]
+    require(
+        not in_the_way or (output / _RECOMMENDATION).exists(),
+        f"{output} holds {', '.join(in_the_way)}, which `compare` did not write and would "
+        "replace. Name another folder.",
+    )
+
+
+def _ranking(results: Results) -> pd.DataFrame:
+    """The rows that `train` can make, best first. A tie goes to the one with more kernels."""
+    scores = results.scores
+    scores = scores[(scores["metric"] == results.metrics[0]) & scores["method"].isin(METHODS)]
+    by_fold = scores.groupby(["method", "kernels", "repeat"], sort=False)["value"].mean()
+    table = by_fold.groupby(["method", "kernels"], sort=False).agg(["mean", "std"]).round(9)
+    table["size"] = results.weights.groupby(["method", "kernels"])["kernel"].nunique()
+    return table.sort_values(["mean", "size"], ascending=False, kind="stable")[["mean", "std"]]
+
+
+def _advice(inputs: Inputs, method: str, kernels: str) -> str:
+    choice = ["--method", method, "--kernels", kernels]
+    command = ["kernelweave", "train", *inputs.as_arguments(), *choice, "-o", "model.kw"]
+    return (
+        f"Recommended: {method} on {kernels}. As the best of several, its score is a little "
+        f"optimistic. To train it on all images:\n{shlex.join(command)}"
+    )

@@ -1,0 +1,94 @@
+"""Train one method on all of a user's images."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kernelweave.cli.inputs import Inputs
+from kernelweave.cli.model import Model
+from kernelweave.cli.model_file import is_model_file, save_model
+from kernelweave.cli.study import Study
+from kernelweave.datasets.dataset import Dataset
+from kernelweave.errors import require
+from kernelweave.evaluation.measurements import Measurements
+from kernelweave.evaluation.protocol import Schedule, Trial, usual_metrics
+from kernelweave.evaluation.raw_kernels import NormalisedKernels
+from kernelweave.evaluation.rows import Candidate
+from kernelweave.evaluation.training import problems_of
+from kernelweave.files import whole
+from kernelweave.solvers import METHODS
+from kernelweave.steps.planning.experiment import Experiment
+from kernelweave.steps.planning.parse import require_known
+
+
+def train_and_save(inputs: Inputs, output: Path, method: str, kernels: str, n_jobs: int) -> None:
+    require(
+        not output.exists() or is_model_file(output),
+        f"{output} exists and is not a kernelweave model, so it is left alone. Name another file.",
+    )
+    with whole(output) as draft:
+        model = train_model(inputs, method, kernels, n_jobs)
+        save_model(model, draft)
+    if failed := int(np.sum(~model.solution.converged)):
+        print(f"Warning: {failed} of {len(model.classes)} fits did not converge.", file=sys.stderr)
+    print(f"Saved {model.description}, with {len(model.classes)} classes, to {output}")
+
+
+def train_model(inputs: Inputs, method: str, kernels: str, n_jobs: int) -> Model:
+    experiment = _experiment(inputs, method, kernels)
+    dataset = _trainable(inputs.dataset(len(experiment.kernels), n_jobs), inputs)
+    study = Study(experiment, dataset, n_jobs)
+    runs = {candidate: run for run in experiment.runs for candidate in run.candidates}
+    best = _best(list(runs), study, dataset, inputs.seed)
+    used = {name: study.kernels[name] for name in best.kernel_names}
+    normalised = NormalisedKernels(used, study.images, experiment.config.normalize, n_jobs)
+    problems = problems_of(dataset.labels.T, dataset.exclusive)
+    solution = runs[best].method.fit(normalised.stack, problems, n_jobs=n_jobs, progress=True)
+    return Model(
+        description=f"{best.label} on {best.kernels}",
+        classes=dataset.concepts,
+        exclusive=dataset.exclusive,
+        bank=study.bank.only(best.kernel_names),
+        normalisers=tuple(normalised.normalisers),
+        solution=solution,
+    )
+
+
+def _experiment(inputs: Inputs, method: str, kernels: str) -> Experiment:
+    """The recipe cut down to one method, with the settings that it has there."""
+    require_known(method, METHODS, "--method")
+    recipe = inputs.recipe()
+    whole_recipe = inputs.experiment(recipe)
+    require_known(kernels, whole_recipe.kernel_sets, "--kernels")
+    entries = [e for key, e in recipe["methods"].items() if e and e.get("method", key) == method]
+    entry = max(entries, key=lambda each: kernels in each["kernels"]) if entries else {}
+    alone = {"methods": {method: entry | {"kernels": [kernels]}}, "selections": {}}
+    return inputs.experiment(recipe | alone)
+
+
+def _trainable(dataset: Dataset, inputs: Inputs) -> Dataset:
+    usable = (dataset.labels == 1).any(axis=0) & (dataset.labels == 0).any(axis=0)
+    require(usable.any(), f"{inputs.data}: no label has images both with it and without it.")
+    for concept in np.array(dataset.concepts)[~usable]:
+        print(f"Left out: {concept}, which all images have or none has.", file=sys.stderr)
+    concepts = tuple(name for name, kept in zip(dataset.concepts, usable, strict=True) if kept)
+    return replace(dataset, concepts=concepts, labels=dataset.labels[:, usable])
+
+
+def _best(candidates: list[Candidate], study: Study, dataset: Dataset, seed: int) -> Candidate:
+    """One setting for all classes, by its score on a fifth of the images."""
+    if len(candidates) == 1:
+        return candidates[0]
+    images, metrics = study.images, usual_metrics(dataset)
+    trial = Trial(len(images), 0, np.arange(len(dataset.concepts)), images, images, images[:0])
+    schedule = Schedule((trial,), metrics, {}).for_validation(dataset.labels, seed)
+    outcomes = study.outcomes(schedule, candidates, "Choosing settings")
+
+    def score(candidate: Candidate) -> float:
+        size = len(candidate.kernel_names)
+        measured = Measurements.of(outcomes[candidate], dataset.labels, metrics, 1, size)
+        return float(np.nansum(measured.values[0, :, 0]))
+
+    return max(candidates, key=score)

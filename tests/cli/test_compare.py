@@ -1,0 +1,76 @@
+import csv
+import io
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from kernelweave.cli.inputs import Inputs
+
+QUICK = "--settings", "small.yaml", "--folds", "3"
+
+
+def test_the_recommendation_is_a_command_that_trains_the_best_row(photos, kernelweave):
+    hostile = ["=cmd()", "<b>$x_$ & é", "it's"]
+    for folder, name in zip(sorted(photos.iterdir()), hostile, strict=True):
+        folder.rename(photos / name)
+    photos = photos.rename("my $(photos)")
+    printed = kernelweave("compare", photos, "-o", "out", *QUICK)
+
+    summary = pd.read_csv("out/summary.csv").query("not method.str.contains('=')")
+    assert list(summary) == ["method", "kernels", "n_train", "metric", "mean", "std"]
+    assert {"single", "average", "l1", "lp", "loo", "per_sample"} == set(summary["method"])
+    command = shlex.split(printed.splitlines()[-1])
+    method, kernels = (command[command.index(flag) + 1] for flag in ("--method", "--kernels"))
+    assert (
+        summary.set_index(["method", "kernels"])["mean"][method, kernels] == summary["mean"].max()
+    )
+    assert "<b>$x" not in Path("out/report.html").read_text()
+
+    kernelweave(*command[1:])
+    header, *rows = csv.reader(io.StringIO(kernelweave("predict", "model.kw", photos / "=cmd()")))
+    assert header == ["image", "label", "<b>$x_$ & é", "'=cmd()", "it's"]
+    assert sum(row[1] == "'=cmd()" for row in rows) > len(rows) / 2
+
+
+def test_identical_images_count_once(photos):
+    first, second, _ = sorted(photos.iterdir())
+    Image.open(first / "synthetic_0000.png").save(first / "zz same pixels.TIFF")
+    shutil.copy(first / "synthetic_0001.png", second / "disputed.png")
+    dataset = Inputs(photos).dataset(n_kernels=1, n_jobs=1)
+    assert len(dataset.ids) == 35
+    assert not {"zz same pixels.TIFF", "disputed.png"} & {path.name for path in dataset.paths}
+    assert len(dataset.notes) == 2
+
+
+def test_all_bad_images_are_listed_at_once(photos, kernelweave):
+    truncated, empty, *_ = sorted(photos.rglob("*.png"))
+    truncated.write_bytes(truncated.read_bytes()[:500])
+    empty.write_bytes(b"")
+    message = kernelweave("compare", photos, "-o", "out", fails=True)
+    assert str(truncated) in message and str(empty) in message
+    assert not Path("out").exists()
+
+
+def test_kernels_over_the_memory_limit_are_refused(photos, kernelweave, monkeypatch):
+    monkeypatch.setenv("KERNELWEAVE_KERNEL_GB", "0.00001")
+    assert "GB" in kernelweave("compare", photos, "-o", "out", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["-o", "photos/out"], "read as a class"),
+        (["-o", "small.yaml"], "is a file"),
+        (["-o", "."], "figures, which `compare` did not write"),
+        (["-o", "out", "--folds", "13"], "lower --folds"),
+        (["-o", "out", "--settings", "typo.yaml"], "typo.yaml: methods.lp.q: unknown key"),
+    ],
+)
+def test_refusals(photos, kernelweave, arguments, cause):
+    Path("figures").mkdir()
+    Path("typo.yaml").write_text("methods: {lp: {q: 2}}")
+    assert cause in kernelweave("compare", photos, *arguments, fails=True)

@@ -1,0 +1,72 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kernelweave.cli.inputs import Inputs
+from kernelweave.cli.model_file import load_model, save_model
+from kernelweave.cli.train import train_model
+from kernelweave.datasets.synthetic_scenes import SyntheticScenes
+
+SMALL = "--settings", "small.yaml"
+
+
+@pytest.mark.parametrize(
+    ("method", "kernels"),
+    [("loo", "all"), ("lp", "colour"), ("per_sample", "all"), ("single", "layout")],
+)
+def test_a_saved_model_scores_as_before_without_its_images(photos, method, kernels):
+    model = train_model(Inputs(photos, settings=Path("small.yaml")), method, kernels, n_jobs=2)
+    before = model.scores(sorted(photos.rglob("*.png")))
+    save_model(model, Path("model"))
+    images = sorted(photos.rename("moved").rglob("*.png"))
+    loaded = load_model(Path("model"))
+    np.testing.assert_array_equal(loaded.scores(images), before)
+    np.testing.assert_allclose(loaded.scores(images[7:8]), before[7:8], atol=1e-9)
+    assert (before.argmax(axis=1) == np.repeat(range(3), 12)).mean() > 0.9
+    with np.load("model", allow_pickle=False) as arrays:
+        assert all(arrays[name].dtype.kind in "biuf" for name in arrays)
+
+
+def test_a_multi_label_table_as_a_spreadsheet_saves_it(photos, kernelweave):
+    SyntheticScenes(images=40, concepts=3, size=48).write(Path("scenes"))
+    truth = pd.read_csv("scenes/labels.csv", index_col=0)
+    text = "My labels;;;\r\n\r\n" + truth.to_csv(sep=";", lineterminator="\r\n")
+    Path("saved.csv").write_bytes(text.encode("utf-8-sig"))
+    kernelweave("train", "saved.csv", "--images", "scenes", "-o", "saved.kw", *SMALL)
+    kernelweave("train", "scenes/labels.csv", "-o", "clean.kw", *SMALL)
+    kernelweave("predict", "saved.kw", "scenes", "-o", "out/predicted.csv")
+    predicted = Path("out/predicted.csv").read_text()
+    assert predicted == kernelweave("predict", "clean.kw", "scenes")
+    labels = [set(row["label"].split(";")) - {""} for row in csv.DictReader(io.StringIO(predicted))]
+    assert labels == [set(truth.columns[row == 1]) for row in truth.to_numpy()]
+
+
+def test_nothing_of_the_users_is_overwritten(photos, kernelweave):
+    assert "left alone" in kernelweave("train", photos, "-o", "small.yaml", fails=True)
+    for _ in range(2):  # a model may replace a model
+        kernelweave("train", photos, "-o", "model", "--kernels", "colour", "--method", "average")
+    for target in ("model", min(photos.rglob("*.png"))):
+        assert "left alone" in kernelweave("predict", "model", photos, "-o", target, fails=True)
+
+
+def test_a_file_that_is_no_model_is_named(photos, kernelweave):
+    kernelweave("train", photos, "-o", "model", "--kernels", "colour", "--method", "average")
+    Path("cut").write_bytes(Path("model").read_bytes()[:-200])
+    np.savez("newer.npz", kernelweave=np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8))
+    foreign = {"format": 1, "model": {"kind": "os:getcwd", "fields": {}}}
+    np.savez("foreign.npz", kernelweave=np.frombuffer(json.dumps(foreign).encode(), np.uint8))
+    for file in ("cut", "small.yaml", "foreign.npz"):
+        assert f"{file} is not a kernelweave model" in kernelweave(
+            "predict", file, photos, fails=True
+        )
+    assert "Upgrade" in kernelweave("predict", "newer.npz", photos, fails=True)
+
+
+def test_an_unknown_choice_lists_the_known(photos, kernelweave):
+    assert "per_sample" in kernelweave("train", photos, "-o", "m", "--method", "svm", fails=True)
+    assert "layout.4" in kernelweave("train", photos, "-o", "m", "--kernels", "hog", fails=True)
