@@ -63,7 +63,8 @@ def check_gaps(stack, problems, method, p):
     for k in range(len(problems.signs)):
         bounds = method.C * problems.costs
         primal, dual = objectives(stack, problems.signs, bounds, solution, p, rows=[k])
-        assert solution.gap[k] == pytest.approx(1 - dual / primal, rel=0.02, abs=1e-9)
+        rounding = 1e-9 + 1e-11 / primal
+        assert solution.gap[k] == pytest.approx(1 - dual / primal, abs=rounding)
     np.testing.assert_array_equal(solution.converged, solution.gap <= method.tol)
     return solution
 
@@ -84,6 +85,7 @@ def cvxpy_optimum(stack, y, bounds, p, epsilon=None):
     return cp.Problem(objective, constraints).solve(solver="CLARABEL")
 
 
+@pytest.mark.filterwarnings("ignore:pnorm with p")
 @pytest.mark.parametrize("p", NORMS)
 @pytest.mark.parametrize("n_problems", [1, 3], ids=["alone", "shared"])
 @pytest.mark.parametrize("epsilon", [None, 0.1], ids=["classes", "regression"])
@@ -117,6 +119,29 @@ def test_l1_gap_bounds_the_distance_from_the_optimum(solver, tol):
 def test_converges_over_p_and_C(p, C):
     stack, _, problems = task(n=300)
     assert check_gaps(stack, problems, Lp(p, C, tol=1e-6), p).converged.all()
+
+
+@pytest.mark.parametrize("p", NORMS)
+def test_regression_with_a_large_C_converges(p):
+    stack, y, problems = task(n=200, n_problems=1)
+    solution = Lp(p, C=1000).regress(stack, y, problems.costs, 0.1)
+    primal, dual = objectives(stack, y, 1000 * problems.costs, solution, p, 0.1)
+    assert 1 - dual / primal <= 1e-3
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_kernels_of_rank_one(p):
+    _, y, problems = task(n=100)
+    columns = np.concatenate([y, np.random.default_rng(1).normal(size=(6, 100))])
+    columns += np.random.default_rng(2).normal(size=columns.shape)
+    stack = (columns[:, :, None] * columns[:, None]).astype(np.float32)
+    assert check_gaps(stack, problems, Lp(p, C=10), p).converged.all()
+
+
+def test_a_class_of_one():
+    stack, _, _ = task(n=400)
+    problems = Problems(np.where(np.arange(400) == 3, 1, -1)[None], np.ones((1, 400)))
+    assert check_gaps(stack, problems, Lp(1, max_iter=15), 1).converged.all()
 
 
 def centred(stack):
@@ -205,6 +230,21 @@ def test_other_problems_change_nothing():
     assert_same(Lp(1.1).fit(stack, problems), alone, slice(3, 4))
 
 
+def test_problems_that_wait_for_memory_get_the_same_answer(monkeypatch):
+    stack, _, problems = task(n=200, n_problems=5)
+    together = Lp(1.1).fit(stack, problems)
+    monkeypatch.setattr("kernelweave.solvers.direct._BATCH_BYTES", 1)
+    assert_same(together, Lp(1.1).fit(stack, problems))
+
+
+def test_working_sets_smaller_than_the_support(monkeypatch):
+    monkeypatch.setattr("kernelweave.solvers.ascent._CACHE_ENTRIES", 1)
+    stack, _, problems = task(n=1300, n_problems=1)
+    solution = check_gaps(stack, problems, Lp(1.1, C=0.1), 1.1)
+    assert solution.converged.all()
+    assert np.count_nonzero(solution.dual_coef) > 512
+
+
 @pytest.mark.parametrize("method", [Lp(1, max_iter=2, tol=1e-9), Lp(1, tol=1e-300)], ids=repr)
 def test_a_fit_that_stops_early_says_so(method):
     stack, _, problems = task(n=200, n_problems=1)
@@ -249,10 +289,9 @@ def test_bad_settings_are_named(method, name, value):
 )
 def test_ionosphere_optima(p, optimum, weights):
     root = os.environ.get("KERNELWEAVE_DATA")
-    files = sorted(Path(root).glob("ionosphere/*")) if root else []
-    if not files:
-        pytest.skip("KERNELWEAVE_DATA names no folder with ionosphere/ in it")
-    table = np.loadtxt(files[0], delimiter=",")
+    if not root:
+        pytest.skip("KERNELWEAVE_DATA is not set")
+    table = np.loadtxt(Path(root) / "ionosphere" / "ionosphere.csv", delimiter=",")
     stack = rbf_stack(table[:, :-1], [0.25, 1, 4, 16, 64])
     problems = Problems(table[None, :, -1].astype(np.int8), np.ones((1, len(table))))
     methods = [Lp(p, tol=1e-6)] + [L1(tol=1e-6, solver="column_generation")] * (p == 1)

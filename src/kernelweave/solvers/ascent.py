@@ -5,244 +5,165 @@ The model is exact to first order in every g_m. Its Hessian is one combined kern
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from kernelweave.solvers.dual import Dual
 from kernelweave.solvers.inner_loop import ascend
+from kernelweave.solvers.iterate import Iterate
+from kernelweave.solvers.kernel_rows import Kernels, RowCache
 from kernelweave.solvers.norm import Norm
 from kernelweave.solvers.problem import Solution
-from kernelweave.solvers.working_set import Kernels, Model, RowCache, violations
 
-P = dict(start=0.3, eta=0.03, drift=0.15, extra=0.3, rough=1, rough_eta=0.2, aim=0.3, log=0)
-_PATIENCE = 25  # iterations without progress after which rounding has the last word
-
-
-@dataclass
-class _State:
-    dual: Dual
-    coef: np.ndarray
-    products: np.ndarray  # (n_kernels, n): K_m @ coef
-    step: np.ndarray
-    intercept: float = 0.0
-    cache: RowCache | None = None
+# A new combined kernel costs about two iterations, so an old one is kept until this much of it
+# is wrong, or this much if progress has slowed.
+_DRIFT, _DRIFT_WHEN_SLOW = 0.5, 0.02
+_CACHE_ENTRIES = 2**29  # in the working sets of all the problems together
+_PATIENCE = 25  # iterations without progress, after which rounding is taken to be the cause
 
 
 class Ascent:
-    """Call `start`, then `accept` and `propose` in turn until `done`. `best` holds the result."""
+    """After a first step: `accept`, then `plan`, `propose` and `accept` until `done`."""
 
-    best: Solution
+    best: Solution  # the point with the least gap so far
+    best_primal: float
 
     def __init__(
         self, kernels: Kernels, duals: Sequence[Dual], norm: Norm, tol: float, max_iter: int
     ) -> None:
         self.kernels, self.tol, self.max_iter = kernels, tol, max_iter
-        n = kernels.n
-        self.states = [
-            _State(dual, np.zeros(n), np.zeros((kernels.count, n)), np.zeros(n)) for dual in duals
-        ]
+        self.iterates = [Iterate(kernels, dual) for dual in duals]
         self.g = np.zeros(kernels.count)
+        self.has_products = False
+        self._limit = max(int((_CACHE_ENTRIES / len(duals)) ** 0.5), 512)
+        self._negligible = 1e-3 * tol  # as a share of the combined kernel's trace
         self.restart(norm)
 
     def restart(self, norm: Norm) -> None:
         """Keep the coefficients as a warm start for another norm."""
         self.norm, self.weights = norm, norm.start
         self.n_iter = self._idle = 0
-        self.gap = self._best_gap = np.inf
-        self._best_dual = -np.inf
+        self._best_gap, self._best_dual = np.inf, -np.inf
         self._slow = self.done = False
+        self._damping = 0.0
+        if self.has_products:
+            self._measure()
 
-    def start(self, shared: RowCache) -> None:
-        """A rough SVM on the starting weights, which costs one kernel's memory traffic."""
-        self._shared = shared
-        weights = self.weights
-        for state in self.states:
-            dual = state.dual
-            model = Model.at(dual, state.coef, dual.targets, state.products[:1], weights, shared)
-            spread = np.ptp(dual.targets[dual.upper > dual.lower])
-            norm = self.g, self.g, weights, 1.0, weights
-            ascend(
-                shared.arrays(),
-                tuple(model),
-                norm,
-                1.0,
-                P["start"] * spread / 2,
-                4 * len(model.coef),
-            )
-            state.step = model.coef
+    def bytes_needed(self) -> int:
+        """An estimate, from the number of support vectors."""
+        counts = np.array([np.count_nonzero(it.coef + it.step) for it in self.iterates])
+        return int(8 * counts @ counts + 16 * sum(it.products.size for it in self.iterates))
+
+    def plan(self) -> list[tuple[RowCache, np.ndarray]]:
+        """Choose the working sets. Returns the rows that are worth computing in advance."""
+        weights = self.norm.forecast(self.g) if self.n_iter == 1 else self.weights
+        # After a step that went much too far, the Hessian also counts the kernels without weight.
+        weights = weights + self._damping * self.norm.start
+        weights = self.kernels.significant(weights, self._negligible)
+        drift = _DRIFT_WHEN_SLOW if self._slow else _DRIFT
+        return [
+            it.new_working_set(weights, self._limit)
+            for it in self.iterates
+            if it.cache is None
+            or it.cache.drift(weights) > drift
+            or not it.grow_working_set(it.cache, self._limit)
+        ]
 
     def propose(self) -> None:
-        """Set each state's step, and the weights that go with them."""
-        rough = self.n_iter == 1 and self.norm.power > 1 and P["rough"]
-        if rough:
-            models = self._solve([self._shared] * len(self.states), P["rough_eta"])
-            for state, (model, _) in zip(self.states, models, strict=True):
-                guess = model.gradient.astype(float)
-                free = (model.coef > model.lower) & (model.coef < model.upper) & (model.coef != 0)
-                guess -= np.median(guess[free]) if free.any() else 0
-                urge = violations(state.dual, model.coef, guess)
-                urge[model.coef != state.coef] = np.inf
-                self._choose(state, urge)
-        else:
-            for state in self.states:
-                self._choose(state, violations(state.dual, state.coef, self._residuals(state)))
-        share = np.clip(P["aim"] * self.tol / self.gap, P["eta"], 0.3)
-        models = self._solve([state.cache for state in self.states], share)
-        for state, (model, cache) in zip(self.states, models, strict=True):
-            state.step = np.zeros(self.kernels.n)
-            state.step[cache.members] = model.coef - state.coef[cache.members]
-
-    def _residuals(self, state):
-        return state.dual.targets - self.weights @ state.products - state.intercept
-
-    def _choose(self, state, urge):
-        cache = state.cache
-        wanted = np.count_nonzero(urge >= 0)
-        if cache is not None:
-            drift = self._drift(cache)
-            outside = urge.copy()
-            outside[cache.members] = -np.inf
-            new = np.flatnonzero(outside > 0)
-            if (
-                drift < (0.01 if self._slow else P["drift"])
-                and len(cache.members) + len(new) <= cache.capacity
-            ):
-                if P["log"]:
-                    print("   extend", len(new), "drift", drift)
-                if len(new):
-                    cache.extend(new)
-                return
-        size = min(
-            int(wanted * (1 + P["extra"])) + 64,
-            np.count_nonzero(state.dual.upper > state.dual.lower),
-        )
-        members = np.sort(np.argpartition(-urge, size - 1)[:size])
-        if P["log"]:
-            print("   build", size)
-        state.cache = RowCache(self.kernels, self._significant(self.weights), members, size // 4)
-
-    def _significant(self, weights):
-        sizes = weights * self.kernels.sizes
-        return np.where(sizes < 1e-3 * self.tol * sizes.sum(), 0, weights)
-
-    def _drift(self, cache):
-        now, then = self.weights * self.kernels.sizes, cache.weights * self.kernels.sizes
-        return np.abs(now - self._scale(cache) * then).sum() / (now.sum() or 1)
-
-    def _scale(self, cache):
-        then = cache.weights @ self.kernels.sizes
-        return self.weights @ self.kernels.sizes / then if then else 1.0
-
-    def _solve(self, caches, share):
+        """Solve the model: set each iterate's step, and the weights that go with them."""
         weights = self.weights.copy()
+        # The model's g is linear in the step, so it needs a floor that the true g does not.
         norm = self.g.copy(), np.maximum(self.g / 4, 0), self.norm.mix, self.norm.power, weights
-        models, worst = [], 0.0
-        for state, cache in zip(self.states, caches, strict=True):
-            model = Model.at(
-                state.dual, state.coef, self._residuals(state), state.products, weights, cache
-            )
-            worst = max(
-                worst,
-                float((model.gradient + model.up).max())
-                - float((model.gradient + model.down).min()),
-            )
-            models.append((model, cache))
-        size = max(len(cache.members) for cache in caches)
-        turn = 64 + size // 8 if len(models) > 1 else 20 * size + 20000
-        total = 0
-        for _ in range((20 * size + 20000) // turn):
-            steps = sum(
-                ascend(cache.arrays(), tuple(model), norm, self._scale(cache), share * worst, turn)[
-                    0
-                ]
-                for model, cache in models
-            )
-            total += steps
-            if not steps:
+        work = [(it, it.cache, it.model(it.cache, weights)) for it in self.iterates if it.cache]
+        calls = [(c.arrays(), tuple(model), norm, c.scale(weights)) for _, c, model in work]
+        # The gap falls with the violation. Going far beyond the model's own accuracy is wasted.
+        share = min(max(0.3 * self.tol / max(self.gap, self.tol), 0.03), 0.3)
+        share /= 2 ** min(self._idle, 6)
+        target = share * max(model.violation() for _, _, model in work)
+        size = max(len(cache.members) for _, cache, _ in work)
+        allowance = 20 * size + 20_000
+        turn = allowance if len(work) == 1 else size // 8 + 64
+        for _ in range(allowance // turn):
+            if not sum(ascend(*call, target, turn) for call in calls):
                 break
-        if P["log"]:
-            print("   steps", total, "viol", worst, "rows", cache._filled, weights.round(3))
         self.weights = self.norm.feasible(weights)
-        return models
+        for iterate, cache, model in work:
+            iterate.step_to(model, cache.members)
 
     def accept(self, changes: np.ndarray) -> None:
-        """Take the steps, or part of them. `changes[m, k]` is K_m @ the step of state k."""
-        pairs = list(zip(self.states, changes.transpose(1, 0, 2), strict=True))
-        slope = sum(state.products @ state.step for state, _ in pairs)
-        bend = sum(change @ state.step for state, change in pairs) / 2
-        before = self.g
-        self._advance(pairs, 1.0)
-        self._measure()
+        """Take the steps, or part of them. `changes[m, k]` is K_m @ the step of iterate k."""
+        self._advance(changes, 1.0)
+        # A whole step may lower the dual and yet be the quickest way, so the gap judges it first.
         trusted = self.gap < 0.8 * self._best_gap
-        self._slow = self.gap > 0.4 * self._best_gap
-        if not trusted:
-            length = self._line_search(before, slope, bend)
-            if P["log"]:
-                print("   length", length, self.gap)
-            if length < 1:
-                self._advance(pairs, length - 1)
-                self._measure()
+        self._slow = self.n_iter >= 4 and self._smooth_gap > 0.6 * self._best_gap
+        retreat = 0.0 if trusted else self._line_search(changes)
+        if retreat:
+            self._advance(changes, retreat)
+        if retreat < -0.7:
+            self._damping = min(2 * self._damping + 0.1, 1.0)
+        elif not retreat:
+            self._damping /= 4
+        self.has_products = True
         self.n_iter += 1
-        if P["log"]:
-            print(self.n_iter, "gap", self.gap, "dual", self.dual_value, "smooth", self._smooth_gap)
         self._record()
-        if self.n_iter > 1 and (trusted or self._smooth_gap < 0.5 * self.gap):
-            self.norm.recentre(self.weights, self.gap)
+        if self.done:
+            for iterate in self.iterates:
+                iterate.cache = None
+        elif self.n_iter > 1 and (not retreat or self._smooth_gap < 0.5 * self.gap):
+            smoothing = self.gap - self._smooth_gap
+            sharpen = smoothing > (0.3 * self.tol if trusted else 0.5 * self.gap)
+            self.norm.recentre(self.weights, self.g, sharpen)
 
-    def _advance(self, pairs, length):
-        for state, change in pairs:
-            coef = np.clip(state.coef + length * state.step, state.dual.lower, state.dual.upper)
-            near = 1e-14 * np.abs(state.step)
-            for bound in (state.dual.lower, state.dual.upper, 0):
-                coef = np.where(np.abs(coef - bound) <= near, bound, coef)
-            state.coef = coef
-            state.products += change if length == 1 else length * change
-        self.g = sum(state.products @ state.coef for state in self.states) / 2
+    def _advance(self, changes: np.ndarray, length: float) -> None:
+        self.g = np.zeros(self.kernels.count)
+        for k, iterate in enumerate(self.iterates):
+            iterate.advance(changes[:, k], length)
+            self.g += iterate.products @ iterate.coef / 2
+        self._measure()
 
-    def _line_search(self, g, slope, bend):
-        def value(t):
-            linear = sum(s.dual.linear(s.coef + (t - 1) * s.step) for s in self.states)
-            return linear - self.norm.smooth(g + t * slope + t * t * bend)[0]
+    def _line_search(self, changes: np.ndarray) -> float:
+        """The share of the step, in (-1, 0], to add for about the highest smoothed dual."""
+        slope = sum(it.products @ it.step for it in self.iterates)
+        bend = sum(changes[:, k] @ it.step for k, it in enumerate(self.iterates)) / 2
 
-        length, best = 1.0, value(1.0)
-        best += 1e-13 * abs(best)
-        for _ in range(100):
-            shorter = value(0.7 * length)
-            if shorter <= best:
-                break
+        def value(t: float) -> float:
+            linear = sum(it.dual.linear(it.coef + t * it.step) for it in self.iterates)
+            return linear - self.norm.smooth(self.g + t * slope + t * t * bend)[0]
+
+        length, best = 1.0, value(0.0)
+        best += 1e-13 * abs(best)  # a gain within rounding is no reason to retreat
+        while length > 1e-12 and (shorter := value(0.7 * length - 1)) > best:
             length, best = 0.7 * length, shorter
-        return length
+        return length - 1
 
-    def _measure(self):
+    def _measure(self) -> None:
+        """The true duality gap of the present coefficients, weights and intercepts."""
         if self.norm.p == 1:
-            self.weights = self.norm.feasible(self._significant(self.weights))
-        self.primal_value, self.linear = float(self.weights @ self.g), 0.0
-        for state in self.states:
-            loss, state.intercept = state.dual.loss(self.weights @ state.products)
-            self.primal_value += loss
-            self.linear += state.dual.linear(state.coef)
-        self.dual_value = self.linear - self.norm.exact(self.g)
-        scale = abs(self.primal_value) or np.inf
-        self.gap = max(self.primal_value - self.dual_value, 0) / scale
-        self._smooth_gap = (self.primal_value - self.linear + self.norm.smooth(self.g)[0]) / scale
+            kept = self.kernels.significant(self.weights, self._negligible)
+            self.weights = self.norm.feasible(kept)
+        loss = sum(it.loss(self.weights) for it in self.iterates)
+        self.linear = sum(it.dual.linear(it.coef) for it in self.iterates)
+        self._primal = float(self.weights @ self.g) + loss
+        self._dual = self.linear - self.norm.exact(self.g)
+        unit = abs(self._primal) or np.inf
+        self.gap = max(self._primal - self._dual, 0) / unit
+        self._smooth_gap = (self._primal - self.linear + self.norm.smooth(self.g)[0]) / unit
 
-    def _record(self):
-        count = len(self.states)
-        rose = self.dual_value - self._best_dual > 1e-3 * self.gap * abs(self.primal_value)
+    def _record(self) -> None:
+        rose = self._dual - self._best_dual > 1e-3 * (self._primal - self._dual)
         self._idle = 0 if rose or self.gap < 0.99 * self._best_gap else self._idle + 1
-        self._best_dual = max(self._best_dual, self.dual_value)
+        self._best_dual = max(self._best_dual, self._dual)
         if self.gap < self._best_gap or self.n_iter == 1:
-            self._best_gap, self.best_primal = self.gap, self.primal_value
+            self._best_gap, self.best_primal = self.gap, self._primal
+            count = len(self.iterates)
             self.best = Solution(
-                np.array([state.coef for state in self.states]),
-                np.tile(self.weights, (count, 1)),
-                np.array([state.intercept for state in self.states]),
-                np.full(count, self.gap),
-                np.full(count, self.gap <= self.tol),
-                np.zeros(count, int),
+                dual_coef=np.array([it.coef for it in self.iterates]),
+                weights=np.tile(self.weights, (count, 1)),
+                intercept=np.array([it.intercept for it in self.iterates]),
+                gap=np.full(count, self.gap),
+                converged=np.full(count, self.gap <= self.tol),
+                n_iter=np.zeros(count, int),
             )
         self.best.n_iter[:] = self.n_iter
-        self.done = (
-            not self.gap > self.tol or self.n_iter >= self.max_iter or self._idle >= _PATIENCE
-        )
+        given_up = self.n_iter >= self.max_iter or self._idle >= _PATIENCE or np.isnan(self.gap)
+        self.done = self.gap <= self.tol or given_up

@@ -1,20 +1,21 @@
 """Runs many dual ascents side by side, so that one read of the stack serves them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from tqdm import tqdm
 
 from kernelweave.errors import require
 from kernelweave.solvers.ascent import Ascent
 from kernelweave.solvers.dual import Dual
 from kernelweave.solvers.norm import Norm
 from kernelweave.solvers.problem import Solution
-from kernelweave.solvers.working_set import Kernels, RowCache
+from kernelweave.solvers.kernel_rows import Kernels, RowCache, prefetch
 from kernelweave.threads import blocks, thread_map
 
 MAX_ITER = 500
 _BATCH = 64  # problems that a thread takes at a time
-_BATCH_BYTES = 2**29  # for the working sets of those that are under way
+_BATCH_BYTES = 2**30  # for the working sets of those that it has under way
 
 
 def check_settings(C: float, tol: float, max_iter: int = MAX_ITER, p: float = 1.0) -> None:
@@ -45,28 +46,44 @@ def solve_direct(
         ascents = [
             Ascent(kernels, group, Norm(kernels.count, p), tol, max_iter) for group in groups[batch]
         ]
-        first = RowCache(kernels, ascents[0].weights, np.arange(kernels.n))
-        for ascent in ascents:
-            ascent.start(first)
-        finish(kernels, ascents, max(n_jobs // len(batches), 1))
+        start(kernels, ascents)
+        finish(kernels, ascents, max(n_jobs // len(batches), 1), bar.update)
         return concatenate([ascent.best for ascent in ascents])
 
-    return concatenate(thread_map(solve_batch, batches, n_jobs, "Fitting" if progress else None))
+    with tqdm(None, "Fitting", len(groups), leave=False, disable=not progress) as bar:
+        return concatenate(thread_map(solve_batch, batches, n_jobs))
 
 
-def finish(kernels: Kernels, ascents: Sequence[Ascent], n_jobs: int = 1) -> None:
-    """Iterate until all are done. Each has a step to begin with."""
-    while ascents := [ascent for ascent in ascents if not ascent.done]:
-        active = ascents
-        steps = np.array([state.step for ascent in active for state in ascent.states])
+def start(kernels: Kernels, ascents: Sequence[Ascent]) -> None:
+    """All begin from the same weights, so they share the rows of one combined kernel."""
+    combined = RowCache(kernels, ascents[0].weights, np.arange(kernels.n))
+    for ascent in ascents:
+        for iterate in ascent.iterates:
+            iterate.start(combined)
+
+
+def finish(
+    kernels: Kernels,
+    ascents: Sequence[Ascent],
+    n_jobs: int = 1,
+    on_done: Callable[[], object] = lambda: None,
+) -> None:
+    """Iterate until all are done. Those that do not fit in memory wait for their turn."""
+    waiting = list(ascents)
+    while waiting:
+        needed = np.cumsum([ascent.bytes_needed() for ascent in waiting])
+        active = waiting[: max(np.count_nonzero(needed <= _BATCH_BYTES), 1)]
+        planning = [ascent for ascent in active if ascent.has_products]
+        prefetch([request for ascent in planning for request in ascent.plan()])
+        for ascent in planning:
+            ascent.propose()
+        steps = np.array([iterate.step for ascent in active for iterate in ascent.iterates])
         changes = np.split(kernels.products(steps, n_jobs), len(active), axis=1)
         for ascent, change in zip(active, changes, strict=True):
             ascent.accept(change)
-            if not ascent.done:
-                ascent.propose()
-            else:
-                for state in ascent.states:
-                    state.cache = None
+            if ascent.done:
+                waiting.remove(ascent)
+                on_done()
 
 
 def concatenate(parts: Sequence[Solution]) -> Solution:

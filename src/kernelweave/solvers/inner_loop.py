@@ -1,7 +1,6 @@
 """The compiled loops of the convex solvers.
 
-`rows` is a kernel stack seen as (n_kernels * n, n). Each problem's arithmetic is the same
-whichever problems are processed beside it.
+Each problem's arithmetic is the same whichever problems are processed beside it.
 """
 
 import numpy as np
@@ -14,50 +13,52 @@ _REFRESH = 32  # most steps before the gradient catches up with the weights
 
 
 @_compiled
-def _add_rows(
-    rows: np.ndarray, which: np.ndarray, factors: np.ndarray, count: int, out: np.ndarray
-) -> None:
-    """out += factors[:count] @ rows[which[:count]]."""
-    whole = count - count % 4
-    for k in range(0, whole, 4):
-        a, b, c, d = rows[which[k]], rows[which[k + 1]], rows[which[k + 2]], rows[which[k + 3]]
-        fa, fb, fc, fd = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
-        for j in range(len(out)):
-            out[j] = out[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
-    for k in range(whole, count):
-        a, fa = rows[which[k]], factors[k]
-        for j in range(len(out)):
-            out[j] += fa * a[j]
-
-
-@_compiled
 def add_products(
-    kernel: np.ndarray, steps: np.ndarray, out: np.ndarray, which: np.ndarray, factors: np.ndarray
+    kernel: np.ndarray, which: np.ndarray, factors: np.ndarray, cuts: np.ndarray, out: np.ndarray
 ) -> None:
-    """out += steps @ kernel in float64, for sparse steps. The last two arrays are scratch."""
-    for start in range(0, len(kernel), len(which)):
-        for k in range(len(steps)):
-            count = 0
-            for i in range(start, min(start + len(which), len(kernel))):
-                which[count], factors[count] = i, steps[k, i]
-                count += steps[k, i] != 0
-            _add_rows(kernel, which, factors, count, out[k])
+    """Add factors[i] * kernel[which[i]] to out[k] for cuts[t, k] <= i < cuts[t + 1, k].
+
+    Rows go eight at a time. Tile t's rows stay in cache while every k uses them.
+    """
+    for tile in range(len(cuts) - 1):
+        for k in range(len(out)):
+            total = out[k]
+            for i in range(cuts[tile, k], cuts[tile + 1, k], 8):
+                a, b, c = kernel[which[i]], kernel[which[i + 1]], kernel[which[i + 2]]
+                d, e, f = kernel[which[i + 3]], kernel[which[i + 4]], kernel[which[i + 5]]
+                g, h = kernel[which[i + 6]], kernel[which[i + 7]]
+                fa, fb, fc, fd = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+                fe, ff, fg, fh = factors[i + 4], factors[i + 5], factors[i + 6], factors[i + 7]
+                for j in range(len(total)):
+                    first = total[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
+                    total[j] = first + (fe * e[j] + ff * f[j] + fg * g[j] + fh * h[j])
 
 
 @_compiled
-def fetch_row(cache: tuple, a: int) -> int:
-    """The slot of member a's row in a `RowCache`, computed if it is not there yet."""
+def fetch_row(cache: tuple, member: int) -> int:
+    """The slot of a member's row in a `RowCache`, computed if it is not there yet."""
     rows, starts, weights, members, slots, filled, table, dense = cache
-    if slots[a] < 0:
-        slots[a] = filled[0]
+    if slots[member] < 0:
+        slots[member] = filled[0]
         filled[0] += 1
+        i, row = members[member], table[slots[member]]
         for j in range(len(dense)):
             dense[j] = 0
-        _add_rows(rows[members[a] :], starts, weights, len(starts), dense)
-        row = table[slots[a]]
-        for b in range(len(members)):
-            row[b] = dense[np.uint32(members[b])]
-    return slots[a]
+        for m in range(0, len(starts), 4):
+            a, b = rows[starts[m] + i], rows[starts[m + 1] + i]
+            c, d = rows[starts[m + 2] + i], rows[starts[m + 3] + i]
+            fa, fb, fc, fd = weights[m], weights[m + 1], weights[m + 2], weights[m + 3]
+            for j in range(len(dense)):
+                dense[j] = dense[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
+        for j in range(len(members)):
+            row[j] = dense[np.uint32(members[j])]
+    return slots[member]
+
+
+@_compiled
+def fetch_rows(cache: tuple, wanted: np.ndarray, start: int, stop: int) -> None:
+    for k in range(start, stop):
+        fetch_row(cache, wanted[k])
 
 
 @_compiled
@@ -85,7 +86,8 @@ def norm_gradient(
 def _key(value: float, index: int, mask: int) -> int:
     """An int32 that sorts as a float32, with an index in its last bits: argmax then vectorises."""
     bits = np.float32(value).view(np.int32)
-    return np.int32((bits ^ ((bits >> 31) & 0x7FFFFFFF)) & ~mask | index)
+    bits = np.int32(bits ^ 0x7FFFFFFF) if bits < 0 else bits
+    return np.int32(bits & ~mask | index)
 
 
 @_compiled
@@ -103,7 +105,7 @@ def _move(
     for a in range(len(gradient)):
         gradient[a] -= step * (row_i[a] - row_j[a]) + shift
         best = max(best, _key(gradient[a] + up[a], a, mask))
-    return best & mask
+    return np.int64(best & mask)
 
 
 @_compiled
@@ -126,26 +128,28 @@ def _partner(
         gain = slope * slope / (curvature if curvature > least else least)
         best = max(best, np.int32(np.float32(gain).view(np.int32) & ~mask | a))
         worst = max(worst, np.float32(slope).view(np.int32))
-    return best & mask, np.int32(worst).view(np.float32)
+    return np.int64(best & mask), np.int32(worst).view(np.float32)
 
 
 @_compiled
 def ascend(
     cache: tuple, model: tuple, norm: tuple, scale: float, target: float, max_steps: int
-) -> tuple[int, float]:
+) -> int:
     """Pairwise Newton steps on a `Model`, until no pair violates optimality by over `target`.
 
-    Returns the number of steps and the last violation.
+    The Hessian is `scale` times the cache's kernel. `norm` holds the arguments of
+    `norm_gradient`; its g and weights follow every step. Returns the number of steps.
     """
     table = cache[6]
-    coef, lower, upper, epsilon, gradient, up, down, diagonal, products, seen = model
+    coef, lower, upper, epsilon, base, gradient, up, down, diagonal, products, seen = model
     g, floor, mix, power, weights = norm
     mask = np.int32(1)
     while mask < len(coef):
         mask = np.int32(2 * mask + 1)
     zero = np.float32(0)
-    steps, stale, i, value, violation = 0, _REFRESH, 0, 0.0, zero
+    steps, stale, i, value = 0, _REFRESH, np.int64(0), 0.0
     while steps < max_steps:
+        # Pairs are chosen from a gradient that lags the weights, but each step is exact.
         if stale >= _REFRESH:
             if power > 1:
                 value = norm_gradient(g, floor, mix, power, weights)
@@ -188,8 +192,10 @@ def ascend(
         coef[j] = stop_j if step == room_j else coef[j] - step
         shift = np.float32(top - 0.5 * seen_slope)  # keeps the keys precise near the optimum
         for a in (i, j):
-            up[a] = -BLOCKED if coef[a] >= upper[a] else -epsilon if coef[a] >= 0 else epsilon
-            down[a] = BLOCKED if coef[a] <= lower[a] else -epsilon if coef[a] > 0 else epsilon
+            rise = base[a] - epsilon if coef[a] >= 0 else base[a] + epsilon
+            fall = base[a] - epsilon if coef[a] > 0 else base[a] + epsilon
+            up[a] = rise if coef[a] < upper[a] else -BLOCKED
+            down[a] = fall if coef[a] > lower[a] else BLOCKED
         if value > 0:
             for m in range(len(g)):
                 g[m] += step * (products[m, i] - products[m, j])
@@ -198,4 +204,4 @@ def ascend(
         i = _move(gradient, up, row_i, row_j, np.float32(step * scale), shift, mask)
         steps += 1
         stale += 1
-    return steps, violation
+    return steps

@@ -8,13 +8,13 @@ import numpy as np
 from kernelweave.errors import require
 from kernelweave.solvers.ascent import Ascent
 from kernelweave.solvers.column_generation import Master
-from kernelweave.solvers.direct import MAX_ITER, check_settings, concatenate, finish
+from kernelweave.solvers.direct import MAX_ITER, check_settings, concatenate, finish, start
 from kernelweave.solvers.dual import Dual, classification_duals
 from kernelweave.solvers.linear_program import LinearProgramError, check_backend
 from kernelweave.solvers.lp import Lp
 from kernelweave.solvers.norm import Norm, uniform_weights
 from kernelweave.solvers.problem import Problems, Solution
-from kernelweave.solvers.working_set import Kernels, RowCache
+from kernelweave.solvers.kernel_rows import Kernels
 from kernelweave.threads import thread_map
 
 
@@ -55,7 +55,7 @@ class L1:
         """Alternate an SVM, whose solution is a cut, and the master, which gives new weights."""
         weights = uniform_weights(kernels.count, 1)
         svm = Ascent(kernels, [dual], Norm.fixed(weights), self.tol / 2, MAX_ITER)
-        svm.start(RowCache(kernels, weights, np.arange(kernels.n)))
+        start(kernels, [svm])
         master = Master(1, kernels.count, self.lp_backend)
         cuts, offsets = [], []
         primal, bound = np.inf, 0.0
@@ -76,6 +76,5 @@ class L1:
             if primal - bound <= self.tol * abs(primal) or len(cuts) == self.max_iter:
                 break
             svm.restart(Norm.fixed(weights))
-            svm.propose()
         gap = np.array([max(primal - bound, 0) / abs(primal)])
         return replace(best, gap=gap, converged=gap <= self.tol, n_iter=np.array([len(cuts)]))

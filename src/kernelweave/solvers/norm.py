@@ -1,10 +1,15 @@
 """The term ||g||_q of the lp-MKL dual, and the smooth stand-in that the solver ascends."""
 
+from typing import Self
+
 import numpy as np
 
 from kernelweave.solvers.inner_loop import norm_gradient
 
-_FIRST_POWER, _GROWTH, _MAX_POWER = 32.0, 4.0, 256.0
+# A higher power moves the weights further in an iteration, but makes its model harder to solve.
+_FIRST_POWER, _GROWTH, _MAX_POWER = 16.0, 4.0, 256.0
+# g_m falls as its weight rises, roughly as weight^-0.5. Only the speed depends on this guess.
+_RESPONSE = 0.5
 
 
 def p_norm(values: np.ndarray, p: float) -> float:
@@ -33,7 +38,7 @@ class Norm:
         self.mix = np.full(n_kernels, 1 / n_kernels) ** (1 - self.power / self.q)
 
     @classmethod
-    def fixed(cls, weights: np.ndarray) -> "Norm":
+    def fixed(cls, weights: np.ndarray) -> Self:
         """weights . g, for an SVM on a given combination."""
         norm = cls(len(weights), np.inf)
         norm.start = norm.mix = weights
@@ -52,10 +57,19 @@ class Norm:
     def feasible(self, weights: np.ndarray) -> np.ndarray:
         return self.start if self.q == 1 else weights / p_norm(weights, self.p)
 
-    def recentre(self, weights: np.ndarray, gap: float) -> None:
+    def forecast(self, g: np.ndarray) -> np.ndarray:
+        """A guess at the optimal weights, from the g of an SVM on the starting ones."""
+        if not g.max() > 0:
+            return self.start
+        return self.feasible(np.maximum(g / g.max(), 0) ** (1 / (self.p - 1 + _RESPONSE)))
+
+    def recentre(self, weights: np.ndarray, g: np.ndarray, sharpen: bool) -> None:
+        """Take the proximal step to these weights, and with `sharpen` raise the power."""
         if self.power == self.q:
             return
-        self.power = min(self.q, _GROWTH * self.power, _MAX_POWER)
-        # No share falls so low that its kernel could not come back.
-        shares = np.maximum(weights**self.p, min(max(gap, 1e-12), 0.1 / len(weights)))
-        self.mix = (shares / shares.sum()) ** (1 - self.power / self.q)
+        if sharpen:
+            self.power = min(self.q, _GROWTH * self.power, _MAX_POWER)
+        # While the weights are wrong for g, no share is so low that its kernel cannot come back.
+        error = 1 - weights @ g / (self.exact(g) or 1)
+        shares = np.maximum(weights**self.p, min(max(error, 1e-12), 0.1 / len(weights)))
+        self.mix = shares ** (1 - self.power / self.q)

@@ -1,0 +1,132 @@
+"""One problem's current point, its working set, and the model of its dual there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelweave.solvers.dual import Dual
+from kernelweave.solvers.inner_loop import BLOCKED, ascend
+from kernelweave.solvers.kernel_rows import Kernels, RowCache
+
+_START_VIOLATION = 0.15  # of the targets' range
+_SPARE_SHARE, _SPARE = 0.6, 128  # members beyond those that want to move now
+
+
+class Model(NamedTuple):
+    """A dual near a point, on the members of a cache. `inner_loop.ascend` works on it in place."""
+
+    coef: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    epsilon: float
+    base: np.ndarray  # +-epsilon, moved from `gradient` to the offsets to keep float32 precise
+    gradient: np.ndarray  # of the smooth part, up to a constant
+    up: np.ndarray  # gradient + up is the gain from raising a coefficient
+    down: np.ndarray  # gradient + down is the loss from lowering it
+    diagonal: np.ndarray
+    products: np.ndarray  # (n_kernels, n_members): K_m c, the gradient of g_m
+    seen: np.ndarray  # the weights that `gradient` reflects
+
+    def violation(self) -> float:
+        return float((self.gradient + self.up).max()) - float((self.gradient + self.down).min())
+
+
+class Iterate:
+    def __init__(self, kernels: Kernels, dual: Dual) -> None:
+        self.kernels, self.dual = kernels, dual
+        self.coef = np.zeros(kernels.n)
+        self.step = np.zeros(kernels.n)
+        self.products = np.zeros((kernels.count, kernels.n))  # K_m @ coef
+        self.residuals = dual.targets  # targets - f, as of the last `loss`
+        self.intercept = 0.0
+        self.cache: RowCache | None = None
+
+    def start(self, combined: RowCache) -> None:
+        """Step to a rough SVM on the combined kernel."""
+        model, weights = self.model(combined, combined.weights), combined.weights
+        fixed = weights, weights, weights, 1.0, weights  # at power 1 the weights stay as they are
+        target = _START_VIOLATION * model.violation()
+        ascend(combined.arrays(), tuple(model), fixed, 1.0, target, 4 * self.kernels.n)
+        self.step = model.coef
+
+    def loss(self, weights: np.ndarray) -> float:
+        """The primal loss with the best intercept, which is kept."""
+        scores = weights @ self.products
+        loss, self.intercept = self.dual.loss(scores)
+        self.residuals = self.dual.targets - scores - self.intercept
+        return loss
+
+    def advance(self, change: np.ndarray, length: float) -> None:
+        """Move by length * step. `change` is K_m @ step."""
+        moved = np.flatnonzero(self.step)
+        step = self.step[moved]
+        coef = self.coef[moved] + length * step
+        lower, upper = self.dual.lower[moved], self.dual.upper[moved]
+        for bound in (lower, upper, 0):  # rounding must not leave a coefficient just off its bound
+            coef = np.where(np.abs(coef - bound) <= 1e-14 * np.abs(step), bound, coef)
+        self.coef[moved] = np.clip(coef, lower, upper)
+        self.products += change if length == 1 else length * change
+
+    def new_working_set(self, weights: np.ndarray, limit: int) -> tuple[RowCache, np.ndarray]:
+        """Choose the samples that may move. Returns the cache, and the rows that it will need."""
+        urge = self._urge()
+        size = int(np.count_nonzero(urge >= 0) * (1 + _SPARE_SHARE)) + _SPARE
+        members = _most_urgent(urge, min(size, limit))
+        self.cache = RowCache(self.kernels, weights, members)
+        return self.cache, np.flatnonzero(urge[members] >= 0)
+
+    def grow_working_set(self, cache: RowCache, limit: int) -> bool:
+        """Take in the samples outside that want to move. False if they are too many."""
+        urge = self._urge()
+        urge[cache.members] = -BLOCKED
+        count = np.count_nonzero(urge > 0)
+        if len(cache.members) + count > limit:
+            return False
+        if count:
+            # Each costs a row of every kernel, and the worst often settle the others.
+            cache.extend(_most_urgent(urge, min(count * 4 // 3, len(cache.members) // 2 + 1)))
+        return True
+
+    def model(self, cache: RowCache, weights: np.ndarray) -> Model:
+        members = cache.members
+        up, down = self._offsets(members)
+        base = self.dual.epsilon * np.sign(self.residuals[members])
+        return Model(
+            self.coef[members],
+            self.dual.lower[members],
+            self.dual.upper[members],
+            self.dual.epsilon,
+            base,
+            (self.residuals[members] - base).astype(np.float32),
+            (up + base).astype(np.float32),
+            (down + base).astype(np.float32),
+            cache.diagonal[members],
+            self.products.take(members, axis=1).astype(np.float32),
+            weights.copy(),
+        )
+
+    def step_to(self, model: Model, members: np.ndarray) -> None:
+        self.step = np.zeros(self.kernels.n)
+        self.step[members] = model.coef - self.coef[members]
+
+    def _offsets(self, samples: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """What epsilon |c| and the bounds add to the gradient, for a rise and for a fall."""
+        coef, epsilon = self.coef[samples], self.dual.epsilon
+        up, down = np.where(coef >= 0, -epsilon, epsilon), np.where(coef > 0, -epsilon, epsilon)
+        up[coef >= self.dual.upper[samples]] = -BLOCKED
+        down[coef <= self.dual.lower[samples]] = BLOCKED
+        return up, down
+
+    def _urge(self) -> np.ndarray:
+        """How much each coefficient wants to move: negative where it rests against a bound."""
+        up, down = self._offsets(slice(None))
+        rise, fall = self.residuals + up, self.residuals + down
+        # The primal's best intercept may sit at one outlier. The free coefficients know better.
+        free = rise[up == down]
+        level = np.partition(free, len(free) // 2)[len(free) // 2] if len(free) else 0.0
+        return np.maximum(rise - level, level - fall)
+
+
+def _most_urgent(urge: np.ndarray, count: int) -> np.ndarray:
+    count = min(count, int(np.count_nonzero(urge > -BLOCKED / 2)))
+    return np.sort(np.argpartition(-urge, count - 1)[:count])
