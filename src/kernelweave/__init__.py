@@ -10,17 +10,23 @@ if TYPE_CHECKING:
     )
     from kernelweave.estimators.classifiers import MKLClassifier as MKLClassifier
     from kernelweave.estimators.classifiers import PerSampleMKLClassifier as PerSampleMKLClassifier
+    from kernelweave.estimators.image_transformers import ColourHistograms as ColourHistograms
+    from kernelweave.estimators.image_transformers import ImageKernels as ImageKernels
+    from kernelweave.estimators.image_transformers import VisualWords as VisualWords
     from kernelweave.estimators.kernel import Kernel as Kernel
     from kernelweave.estimators.regressor import MKLRegressor as MKLRegressor
 
 # Imported on use, so that a workflow job does not wait for scikit-learn.
 _MODULES = {
+    "ColourHistograms": "kernelweave.estimators.image_transformers",
+    "ImageKernels": "kernelweave.estimators.image_transformers",
     "InputError": "kernelweave.errors",
     "Kernel": "kernelweave.estimators.kernel",
     "LeaveOneOutMKLClassifier": "kernelweave.estimators.classifiers",
     "MKLClassifier": "kernelweave.estimators.classifiers",
     "MKLRegressor": "kernelweave.estimators.regressor",
     "PerSampleMKLClassifier": "kernelweave.estimators.classifiers",
+    "VisualWords": "kernelweave.estimators.image_transformers",
 }
 __all__ = list(_MODULES)
 
