@@ -119,6 +119,15 @@ def test_integer_costs_act_like_repeated_samples():
     np.testing.assert_allclose(repeated.margins.scores, weighted.margins.scores[copies], atol=0.02)
 
 
+def test_low_rank_kernels_with_a_large_cost_give_a_sane_model():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300, 4))
+    signs = np.sign(X[:, 0] + X[:, 2] + rng.normal(size=300)).astype(np.int8)
+    stack = np.array([part @ part.T for part in np.hsplit(X, 2)])
+    solution = PerSample(C=3000, max_rounds=0).fit(stack, Problems(signs[None], np.ones((1, 300))))
+    assert np.mean(np.sign(solution.decision(stack)[:, 0]) == signs) > 0.75
+
+
 def test_a_spent_budget_is_reported():
     stack, problems = synthetic_task()
     solver = MarginSolver(stack, problems.signs[0], problems.costs[0], 1e-3)

@@ -67,7 +67,7 @@ class MarginSolver:
         self.upper = np.where(self.signs > 0, bounds, 0.0)
         self.tol = tol
         self.symmetric = symmetric
-        self.max_steps = 200 * np.count_nonzero(bounds) + 100_000
+        self.max_steps = 200 * int(np.count_nonzero(bounds)) + 100_000
 
     def solve(
         self,

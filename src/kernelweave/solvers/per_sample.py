@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from kernelweave.errors import require
 from kernelweave.seeds import named_rng
 from kernelweave.solvers.direct import check_settings
+from kernelweave.solvers.fixed_weights import solve_fixed
 from kernelweave.solvers.held_out import calibrated_loss, stratified_order
 from kernelweave.solvers.leave_one_out import LeaveOneOut
 from kernelweave.solvers.margins import MarginSolver, PerSampleFit, collect
@@ -26,7 +27,7 @@ from kernelweave.threads import thread_map
 # -1 moves only the negative ones, toward the kernels in which they most resemble the positives.
 _DIRECTIONS = {"auto": (1, -1), "margin": (1,), "counterexample": (-1,)}
 _FOLDS = 5
-_VALIDATION_SAMPLES = 600  # folds are validated until they have held out this many samples
+_VALIDATION_SAMPLES = 400  # folds are validated until they have held out this many samples
 _VALIDATION_TOL = 1e-2
 _HALVINGS = 2  # of a step after which alpha does not settle
 _MAX_DEVIATIONS = 3  # an outlier's gain counts as this many standard deviations at most
@@ -123,6 +124,12 @@ def first_fit(solver: MarginSolver, shared: np.ndarray) -> PerSampleFit:
     """An ordinary SVM: every sample has the (n_kernels,) weights `shared`."""
     gamma = np.broadcast_to(shared, (len(solver.signs), len(shared)))
     margins = solver.solve(gamma)
+    if margins.violation > solver.tol:
+        # Plain pairwise steps crawl on a low-rank kernel with a large C: start near the optimum.
+        problem = Problems(solver.signs[None].astype(np.int8), (solver.upper - solver.lower)[None])
+        near = solve_fixed(solver.stack, problem, shared, 1.0, solver.tol)
+        start = replace(margins, dual_coef=near.dual_coef[0], intercept=near.intercept[0])
+        margins = solver.solve(gamma, start)
     return PerSampleFit(gamma, margins, margins.violation, 0)
 
 
