@@ -26,7 +26,7 @@ class Master:
     def add_cut(self, S: np.ndarray, offset: float) -> None:
         S = np.asarray(S, np.float64).reshape(self._columns.shape)
         for group in np.flatnonzero(S.any(axis=1) & (self._columns[:, 0] == 0)):
-            self._enter(group)
+            self._enter(int(group))
         # The solvers' tolerances are absolute, so bring the objective near 1.
         self._unit = self._unit or abs(offset) or 1.0
         used = S != 0

@@ -8,14 +8,14 @@ from tqdm import tqdm
 from kernelweave.errors import require
 from kernelweave.solvers.ascent import Ascent
 from kernelweave.solvers.dual import Dual
+from kernelweave.solvers.kernel_rows import Kernels, RowCache, prefetch
 from kernelweave.solvers.norm import Norm
 from kernelweave.solvers.problem import Solution
-from kernelweave.solvers.kernel_rows import Kernels, RowCache, prefetch
 from kernelweave.threads import blocks, thread_map
 
 MAX_ITER = 500
 _BATCH = 64  # problems that a thread takes at a time
-_BATCH_BYTES = 2**30  # for the working sets of those that it has under way
+_BATCH_BYTES = 2**29  # for the working sets of those that it has under way
 
 
 def check_settings(C: float, tol: float, max_iter: int = MAX_ITER, p: float = 1.0) -> None:
@@ -72,7 +72,7 @@ def finish(
     waiting = list(ascents)
     while waiting:
         needed = np.cumsum([ascent.bytes_needed() for ascent in waiting])
-        active = waiting[: max(np.count_nonzero(needed <= _BATCH_BYTES), 1)]
+        active = waiting[: max(int((needed <= _BATCH_BYTES).sum()), 1)]
         planning = [ascent for ascent in active if ascent.has_products]
         prefetch([request for ascent in planning for request in ascent.plan()])
         for ascent in planning:
@@ -88,4 +88,5 @@ def finish(
 
 def concatenate(parts: Sequence[Solution]) -> Solution:
     names = "dual_coef", "weights", "intercept", "gap", "converged", "n_iter"
-    return Solution(**{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+    joined: dict = {name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
+    return Solution(**joined)

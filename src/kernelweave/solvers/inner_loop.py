@@ -35,7 +35,7 @@ def add_products(
 
 
 @_compiled
-def fetch_row(cache: tuple, member: int) -> int:
+def fetch_row(cache: tuple, member: np.int64) -> int:
     """The slot of a member's row in a `RowCache`, computed if it is not there yet."""
     rows, starts, weights, members, slots, filled, table, dense = cache
     if slots[member] < 0:
@@ -83,7 +83,7 @@ def norm_gradient(
 
 
 @_compiled
-def _key(value: float, index: int, mask: int) -> int:
+def _key(value: np.float32, index: int, mask: np.int32) -> np.int32:
     """An int32 that sorts as a float32, with an index in its last bits: argmax then vectorises."""
     bits = np.float32(value).view(np.int32)
     bits = np.int32(bits ^ 0x7FFFFFFF) if bits < 0 else bits
@@ -96,10 +96,10 @@ def _move(
     up: np.ndarray,
     row_i: np.ndarray,
     row_j: np.ndarray,
-    step: float,
-    shift: float,
-    mask: int,
-) -> int:
+    step: np.float32,
+    shift: np.float32,
+    mask: np.int32,
+) -> np.int64:
     """Update the gradient, and return the member that gains most by rising."""
     best = np.int32(-(2**31))
     for a in range(len(gradient)):
@@ -114,10 +114,10 @@ def _partner(
     down: np.ndarray,
     diagonal: np.ndarray,
     row: np.ndarray,
-    top: float,
-    own: float,
-    mask: int,
-) -> tuple[int, float]:
+    top: np.float32,
+    own: np.float32,
+    mask: np.int32,
+) -> tuple[np.int64, np.float32]:
     """The member that gains most by falling (Fan, Chen and Lin, 2005), and the worst violation."""
     best = worst = np.int32(0)
     least = np.float32(1e-6) * abs(own) + np.float32(1e-20)
@@ -191,11 +191,11 @@ def ascend(
         coef[i] = stop_i if step == room_i else coef[i] + step
         coef[j] = stop_j if step == room_j else coef[j] - step
         shift = np.float32(top - 0.5 * seen_slope)  # keeps the keys precise near the optimum
-        for a in (i, j):
-            rise = base[a] - epsilon if coef[a] >= 0 else base[a] + epsilon
-            fall = base[a] - epsilon if coef[a] > 0 else base[a] + epsilon
-            up[a] = rise if coef[a] < upper[a] else -BLOCKED
-            down[a] = fall if coef[a] > lower[a] else BLOCKED
+        for end in (i, j):
+            rise = base[end] - epsilon if coef[end] >= 0 else base[end] + epsilon
+            fall = base[end] - epsilon if coef[end] > 0 else base[end] + epsilon
+            up[end] = rise if coef[end] < upper[end] else -BLOCKED
+            down[end] = fall if coef[end] > lower[end] else BLOCKED
         if value > 0:
             for m in range(len(g)):
                 g[m] += step * (products[m, i] - products[m, j])

@@ -79,7 +79,7 @@ class Iterate:
         """Take in the samples outside that want to move. False if they are too many."""
         urge = self._urge()
         urge[cache.members] = -BLOCKED
-        count = np.count_nonzero(urge > 0)
+        count = int(np.count_nonzero(urge > 0))
         if len(cache.members) + count > limit:
             return False
         if count:

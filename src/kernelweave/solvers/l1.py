@@ -10,11 +10,11 @@ from kernelweave.solvers.ascent import Ascent
 from kernelweave.solvers.column_generation import Master
 from kernelweave.solvers.direct import MAX_ITER, check_settings, concatenate, finish, start
 from kernelweave.solvers.dual import Dual, classification_duals
+from kernelweave.solvers.kernel_rows import Kernels
 from kernelweave.solvers.linear_program import LinearProgramError, check_backend
 from kernelweave.solvers.lp import Lp
 from kernelweave.solvers.norm import Norm, uniform_weights
 from kernelweave.solvers.problem import Problems, Solution
-from kernelweave.solvers.kernel_rows import Kernels
 from kernelweave.threads import thread_map
 
 
@@ -57,7 +57,8 @@ class L1:
         svm = Ascent(kernels, [dual], Norm.fixed(weights), self.tol / 2, MAX_ITER)
         start(kernels, [svm])
         master = Master(1, kernels.count, self.lp_backend)
-        cuts, offsets = [], []
+        cuts: list[np.ndarray] = []
+        offsets: list[float] = []
         primal, bound = np.inf, 0.0
         while True:
             finish(kernels, [svm])
