@@ -1,0 +1,56 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+
+
+class Project:
+    """A throwaway copy of the checkout, with a user's config file."""
+
+    def __init__(self, folder, config):
+        self.folder, self.config = folder, config
+        for part in ("src", "workflow", "config", "profiles", "envs"):
+            shutil.copytree(ROOT / part, folder / part)
+        shutil.copy(ROOT / "Snakefile", folder)
+
+    def start(self, *arguments, cores=2, **options):
+        (self.folder / "mine.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
+        command = [sys.executable, "-m", "snakemake", *arguments]
+        return subprocess.Popen(
+            [*command, "--cores", str(cores), "--configfile", "mine.yaml"],
+            cwd=self.folder,
+            env=os.environ | {"PYTHONPATH": str(self.folder / "src")},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+
+    def run(self, *arguments, fails=False, **options):
+        process = self.start(*arguments, **options)
+        output = process.communicate(timeout=600)[0]
+        assert bool(process.returncode) == fails, output
+        return output
+
+    def jobs(self, *arguments):
+        """How often each job runs, named without its dataset and digest."""
+        names = re.findall(r"^Job \d+: (\S+)$", self.run(*arguments), re.MULTILINE)
+        return Counter(re.sub(r"^\w+-|(-split0)?-[0-9a-f]{12}$", "", name) for name in names)
+
+    def tables(self, experiment, results="results"):
+        folder = self.folder / results / experiment
+        files = [folder / "summary.csv", *folder.glob("tables/*.csv")]
+        return {file.name: file.read_text() for file in files}
+
+
+@pytest.fixture(scope="session")
+def new_project(tmp_path_factory):
+    return lambda config: Project(tmp_path_factory.mktemp("a project"), config)
