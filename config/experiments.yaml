@@ -39,7 +39,10 @@ recipes:
       single: {kernels: [all]}
       average: {kernels: [spk, pdk, all]}
       l1: {kernels: [spk, pdk, all]}
+      loo: {kernels: [spk, pdk, all]}
       per_sample: {kernels: [spk, pdk, all]}
+      # Without the leave-one-out start, to show what the per-sample weights do alone.
+      per_sample_uniform: {method: per_sample, name: per_sample_uniform, kernels: [all], start: uniform}
 
   per_sample_topics:
     extends: per_sample_paper
@@ -198,6 +201,8 @@ experiments:
     methods:
       average: {kernels: [all]}
       lp: {p: 2}
+      loo: {kernels: [all]}
+      per_sample_uniform: null
       per_sample_printed: {kernels: [all], n_train: [5]}
 
   demo_colour:

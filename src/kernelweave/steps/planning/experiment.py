@@ -15,7 +15,7 @@ from kernelweave.kernels import FAMILIES
 from kernelweave.kernels.image_kernels import ImageKernel, View, family_kernels
 from kernelweave.solvers import METHODS
 from kernelweave.solvers.problem import Method
-from kernelweave.steps.planning.parse import parse, parse_entry, require_known
+from kernelweave.steps.planning.parse import parse, parse_entry, require_known, type_name
 from kernelweave.steps.planning.schema import Config, ExperimentConfig, MethodConfig
 
 Value = TypeVar("Value")
@@ -63,11 +63,11 @@ def resolve(name: str, config: Config) -> Experiment:
         for run in _runs(entry, raw, own, sets, protocol, imposed, f"{key}.methods.{entry}")
     ]
     require(runs, f"{key}.methods: there is no method")
-    runs.sort(key=lambda run: list(METHODS).index(run.candidates[0].method))
+    runs.sort(key=lambda run: list(METHODS).index(type_name(METHODS, run.method)))
     rows = [*_selections(own, runs, key), *rows_of([c for run in runs for c in run.candidates])]
     labels = [f"{row.method}/{row.kernels}" for row in rows]
     twice = sorted({label for label in labels if labels.count(label) > 1})
-    require(not twice, f"{key}.methods: more than one entry gives {', '.join(twice)}")
+    require(not twice, f"{key}.methods: more than one entry gives {', '.join(twice)}; set `name`")
     return Experiment(name, own, protocol, sets, tuple(runs), tuple(rows))
 
 
@@ -158,7 +158,7 @@ def _runs(
         method = parse_entry(METHODS, settings, key, imposed, {"C": own.C, "tol": own.tol})
         varied = {setting: getattr(method, setting) for setting in grid if len(grid[setting]) > 1}
         names = [kernel.name for kernel in sets[set_name]]
-        candidates = candidates_of(name, method, set_name, names, varied)
+        candidates = candidates_of(scope.name or name, method, set_name, names, varied)
         yield Run(method, set_name, sets[set_name], scope, candidates)
 
 
