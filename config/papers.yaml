@@ -5,9 +5,11 @@ reports:
     paper: &yang >-
       Yang, Li, Tian, Duan and Gao, A New Multiple Kernel Approach for Visual Concept Learning
       (2009). Its MKL is the method l1. Its PS-MKL is per_sample in our reading, which departs from
-      the printed algorithm, and per_sample_printed as printed.
+      the printed algorithm, and per_sample_printed as printed. Our reading starts from the shared
+      weights of loo, which the paper does not have: only its lead over loo is due to per-sample
+      weights.
     headline:
-      [per_sample/all, l1/all, lp/all, loo/all, average/all, per_sample_printed/all,
+      [per_sample/all, l1/all, lp/all, loo/all, average/all, per_sample_uniform/all, per_sample_printed/all,
        per_sample/spk, l1/spk, lp/spk, loo/spk, average/spk,
        per_sample/pdk, l1/pdk, lp/pdk, loo/pdk, average/pdk, single/*]
     claims:
@@ -47,6 +49,9 @@ reports:
       - text: PS-MKL beats the average kernel.
         row: per_sample/all
         against: average/all
+      - text: Started from equal weights instead of those, PS-MKL still beats MKL.
+        row: per_sample_uniform/all
+        against: l1/all
       - text: PS-MKL beats the best single kernel, picked by its test score.
         row: per_sample/all
         against: single/*

@@ -125,7 +125,9 @@ def caltech_archive(scratch):
 
 
 def small_caltech(archive, url):
-    methods = dict.fromkeys(["single", "average", "l1", "per_sample_printed"])
+    methods = dict.fromkeys(
+        ["single", "average", "l1", "loo", "per_sample_uniform", "per_sample_printed"]
+    )
     methods["per_sample"] = {"kernels": ["all"]}
     config = small(
         "caltech101", {"protocol": {"train_per_class": [4], "splits": 1}}, methods=methods
