@@ -108,8 +108,8 @@ class PerSampleMKLClassifier(BaseMKLClassifier):
     Parameters
     ----------
     algorithm : "margins" or "printed"
-        "margins" fits alpha to the margins of the function that predicts, and picks the number
-        of rounds on held-out training samples. "printed" is the algorithm of Yang et al., which
+        "margins" fits alpha to the margins of the function that predicts, and picks the update
+        and its rounds on held-out samples. "printed" is the algorithm of Yang et al., which
         is ill-posed and is here for comparison.
     tol : float
         The largest violation of a margin condition.
@@ -123,7 +123,7 @@ class PerSampleMKLClassifier(BaseMKLClassifier):
     Attributes
     ----------
     per_sample_weights_ : (n_problems, n_train, n_kernels)
-    weights_ : (n_problems, n_kernels): their mean over the support vectors
+    weights_ : (n_problems, n_kernels): their mean, weighted by alpha
     duality_gap_ : (n_problems,): the residual, since the problem is not convex
     chosen_ : dict of the settings picked on the training data
     dual_coef_, intercept_, n_iter_, classes_, kernel_names_ : as in `MKLClassifier`
