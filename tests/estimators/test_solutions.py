@@ -148,3 +148,20 @@ def test_threads_and_progress_change_no_result(make, table, capsys):
 def test_stopping_early_warns(kernels):
     with pytest.warns(ConvergenceWarning, match="did not converge"):
         MKLClassifier(max_iter=1, C=100, **RAW).fit(*kernels)
+
+
+def test_column_generation_reaches_the_direct_solvers_optimum(kernels):
+    direct, generated = (
+        MKLClassifier("precomputed", p=1, tol=1e-6, solver=solver).fit(*kernels)
+        for solver in ("direct", "column_generation")
+    )
+    np.testing.assert_allclose(generated.weights_, direct.weights_, atol=0.02)
+    assert generated.duality_gap_.max() <= 1e-6
+    with pytest.raises(ValueError, match="needs p=1"):
+        MKLClassifier("precomputed", p=2, solver="column_generation").fit(*kernels)
+
+
+def test_a_large_offset_does_not_make_a_float64_kernel_constant(kernels):
+    K, y = kernels
+    plain, shifted = (MKLClassifier("precomputed").fit(K + offset, y) for offset in (0, 1e8))
+    np.testing.assert_allclose(shifted.weights_, plain.weights_, atol=0.01)

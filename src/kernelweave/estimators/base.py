@@ -173,7 +173,7 @@ def _check_spreads(stack: np.ndarray, names: list[str], normalize: Normalization
         check_finite(values, name)
         spreads.append(np.ptp(values))
     constant = [name for name, spread in zip(names, spreads, strict=True) if spread == 0]
-    cause = "constant on the training samples, to within a millionth of the diagonal"
+    cause = "constant on the training samples, up to rounding"
     require(len(constant) < len(names), f"Every kernel is {cause}.")
     if constant:
         warnings.warn(f"Ignoring kernels that are {cause}: {'; '.join(constant)}.", stacklevel=3)

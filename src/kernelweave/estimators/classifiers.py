@@ -11,6 +11,7 @@ from kernelweave.estimators.base_classifier import BaseMKLClassifier
 from kernelweave.estimators.path import BaseLpMKL
 from kernelweave.estimators.training_rows import TrainingRows
 from kernelweave.kernels.normalise import Normalization
+from kernelweave.solvers.l1 import L1
 from kernelweave.solvers.leave_one_out import LeaveOneOut
 from kernelweave.solvers.linear_program import Backend
 from kernelweave.solvers.lp import Lp
@@ -38,6 +39,10 @@ class MKLClassifier(BaseMKLClassifier, BaseLpMKL):
     tol : float
         The relative duality gap at which the solver stops.
     max_iter : int
+    solver : "direct" or "column_generation"
+        The second, for p = 1 only, is that of Yang et al. It reaches the same optimum more slowly.
+    lp_backend : "highs" or "mosek"
+        Solves column generation's linear programs.
     cv : int, splitter or list of (train, test) indices
         Used if `p` is a list.
     n_jobs : int or None
@@ -69,6 +74,8 @@ class MKLClassifier(BaseMKLClassifier, BaseLpMKL):
         class_weight: Any = None,
         tol: float = 1e-3,
         max_iter: int = Lp.max_iter,
+        solver: Literal["direct", "column_generation"] = "direct",
+        lp_backend: Backend = "highs",
         cv: Any = 5,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -82,10 +89,22 @@ class MKLClassifier(BaseMKLClassifier, BaseLpMKL):
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
+        self.solver = solver
+        self.lp_backend = lp_backend
         self.cv = cv
         self.n_jobs = n_jobs
         self.progress = progress
         self.random_state = random_state
+
+    def _method(self, seed: int) -> Any:
+        l1 = L1(self.C, self.tol, self.max_iter, self.solver, self.lp_backend)
+        if self.solver == "direct":
+            return super()._method(seed)
+        require(
+            np.ndim(self.p) == 0 and self.p == 1 and not self.shared,
+            "solver='column_generation' needs p=1 and shared=False.",
+        )
+        return l1
 
     def _strata(self, targets: np.ndarray) -> np.ndarray:
         return np.unique(targets, axis=1, return_inverse=True)[1].ravel()

@@ -56,7 +56,7 @@ class BaseLpMKL(BaseMKL):
             means = self.cv_scores_.mean(axis=1).round(12)
             # Among equals, the largest p has the most even weights: the least was learned.
             method = path[max(range(len(path)), key=lambda i: (means[i], path[i].p))]
-        self.p_ = method.p
+        self.p_ = method.p if np.ndim(self.p) else float(self.p)
         return method
 
     def _cross_validate(self, path: list[Lp], data: TrainingData, seed: int) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 
 Normalization = Literal["center", "variance", "trace"] | None
 
-# Below this share of the diagonal, a kernel's variance is float32 rounding: it is constant.
-_CONSTANT = 1e-6
+# By bytes an entry: below this share of the diagonal, a kernel's variance is only rounding.
+_CONSTANT = {4: 1e-6, 8: 1e-12}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Normaliser:
             return cls(width, 1.0, no_centring)
         diagonal = float(_row_means(block.diagonal(), shares))
         spread = diagonal if normalize == "trace" else diagonal - pair_mean(block, shares)
-        scale = 1 / spread if spread > _CONSTANT * abs(diagonal) else 0.0
+        scale = 1 / spread if spread > _CONSTANT[block.itemsize] * abs(diagonal) else 0.0
         means = _row_means(block, shares) if normalize == "center" else no_centring
         cls(0.0, scale, means, shares).transform(block)
         return cls(width, scale, means, shares)

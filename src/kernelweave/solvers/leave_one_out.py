@@ -12,7 +12,6 @@ import numpy as np
 from numba import njit
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from kernelweave.errors import require
@@ -21,6 +20,7 @@ from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
 from kernelweave.solvers.held_out import calibrated_loss, stratified_order
 from kernelweave.solvers.problem import Problems, Solution
+from kernelweave.threads import one_blas_thread
 
 # The intercept. Without it, the rows of a centred kernel sum to 0 and give away the held-out sign.
 _CONSTANT = 1.0
@@ -68,7 +68,7 @@ class LeaveOneOut:
         order = stratified_order(problems, named_rng(self.seed, "leave-one-out subsample"))
         size = min(len(order), self.max_samples)
         samples = np.sort(order[np.arange(size) * len(order) // size])
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             loss = LeaveOneOutLoss(stack, problems, samples, self.ridge)
             shares = np.ones(len(loss.kernels))
             # An indefinite mixture fails to factorise, and needs a larger ridge.

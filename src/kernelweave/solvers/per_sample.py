@@ -11,7 +11,6 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from kernelweave.errors import require
 from kernelweave.seeds import named_rng
@@ -21,7 +20,7 @@ from kernelweave.solvers.held_out import calibrated_loss, stratified_order
 from kernelweave.solvers.leave_one_out import LeaveOneOut
 from kernelweave.solvers.margins import MarginSolver, PerSampleFit, collect
 from kernelweave.solvers.problem import Problems, Solution
-from kernelweave.threads import thread_map
+from kernelweave.threads import one_blas_thread, thread_map
 
 # +1 is the paper's: every support vector moves toward the kernels with the largest S_ik.
 # -1 moves only the negative ones, toward the kernels in which they most resemble the positives.
@@ -68,7 +67,7 @@ class PerSample:
         rounds, direction = 0, 0
         if self.max_rounds and np.count_nonzero(shared) > 1:
             run = partial(thread_map, n_jobs=n_jobs, progress="Validation" if progress else None)
-            with threadpool_limits(1, "blas"):
+            with one_blas_thread():
                 rounds, direction = self._choose(stack, problems, shared, run)
 
         def solve(p: int) -> PerSampleFit:
