@@ -1,10 +1,12 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and destroy nothing of the user's."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from kernelweave.errors import require
 
 
 @contextmanager
@@ -13,7 +15,8 @@ def whole(path: Path) -> Iterator[Path]:
 
     A folder that exists keeps its other entries.
     """
-    scratch = path.with_name(f".partial-{path.name}")
+    path = path.resolve()
+    scratch = (path if path.is_dir() else path.parent) / f".partial-{path.name}"
     draft = scratch / str(os.getpid()) / path.name
     shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
     draft.parent.mkdir(parents=True)
@@ -28,3 +31,11 @@ def whole(path: Path) -> Iterator[Path]:
             draft.replace(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def require_replaceable(path: Path, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
+    """A slip after -o must not cost a label table or a photo."""
+    require(
+        not path.exists() or (path.is_file() and (not path.stat().st_size or is_of_kind(path))),
+        f"{path} exists and is not {kind}, so it is left alone. Name another file.",
+    )

@@ -36,6 +36,15 @@ def test_the_recommendation_is_a_command_that_trains_the_best_row(photos, kernel
     assert sum(row[1] == "'=cmd()" for row in rows) > len(rows) / 2
 
 
+def test_small_classes_get_fewer_folds_and_a_class_of_one_is_named(photos, kernelweave):
+    for folder, size in zip(sorted(photos.iterdir()), (1, 4, 6), strict=True):
+        for image in sorted(folder.iterdir())[size:]:
+            image.unlink()
+    printed = kernelweave("compare", photos, "-o", ".", "--settings", "small.yaml")
+    assert "over 4 folds" in printed
+    assert f"Left out: {min(photos.iterdir()).name}" in printed
+
+
 def test_identical_images_count_once(photos):
     first, second, _ = sorted(photos.iterdir())
     Image.open(first / "synthetic_0000.png").save(first / "zz same pixels.TIFF")

@@ -48,9 +48,11 @@ def test_a_multi_label_table_as_a_spreadsheet_saves_it(photos, kernelweave):
 
 def test_nothing_of_the_users_is_overwritten(photos, kernelweave):
     assert "left alone" in kernelweave("train", photos, "-o", "small.yaml", fails=True)
-    for _ in range(2):  # a model may replace a model
+    for _ in range(2):  # an output may replace one of its kind
         kernelweave("train", photos, "-o", "model", "--kernels", "colour", "--method", "average")
-    for target in ("model", min(photos.rglob("*.png"))):
+        kernelweave("predict", "model", photos, "-o", "predicted.csv")
+    Path("labels.csv").write_text("image,label,note\na.png,cat,blurred\n")
+    for target in ("model", "labels.csv", min(photos.rglob("*.png"))):
         assert "left alone" in kernelweave("predict", "model", photos, "-o", target, fails=True)
 
 

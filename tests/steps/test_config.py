@@ -95,3 +95,9 @@ def test_reproduce_says_what_it_skips_and_why():
     assert "snakemake mirflickr" in plan.skipped["mirflickr"]
     assert "organisers" in plan.skipped["imageclef2009"]
     assert str(Path("data/corel5k").absolute()) in plan.skipped["corel5k"]
+
+
+def test_kernels_that_outgrow_this_machine_are_refused_before_any_job(monkeypatch):
+    monkeypatch.setenv("KERNELWEAVE_KERNEL_GB", "0.0001")
+    with pytest.raises(InputError, match=f"{DEMO}: 16 kernels of 80 x 80 need"):
+        plan_with("seed", 0).targets("demo_per_sample")

@@ -38,7 +38,7 @@ def undisturbed(new_project):
 def kill_while_writing(project, step):
     """SIGKILL Snakemake and its jobs, at a moment when this step has begun its output."""
     results = project.folder / "results"
-    drafts = ".partial-mine/*" if step == "report" else f"work/{step}/.partial-*/*"
+    drafts = "mine/.partial-*/*" if step == "report" else f"work/{step}/.partial-*/*"
     with project.start("mine", start_new_session=True) as process:
         while not any(results.glob(drafts)):
             assert process.poll() is None, process.stdout.read()

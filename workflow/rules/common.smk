@@ -8,6 +8,7 @@ from snakemake.settings.types import DeploymentMethod
 
 import kernelweave
 from kernelweave.errors import InputError
+from kernelweave.kernels.memory import kernel_memory_limit
 from kernelweave.steps.planning.job import output_file, usage_file
 from kernelweave.steps.planning.plan import Plan
 from kernelweave.steps.planning.resources import estimate
@@ -22,7 +23,7 @@ def explained(function, *arguments):
         sys.exit(f"Error: {error}")
 
 
-PLAN = explained(Plan, config)
+PLAN = explained(Plan, config, lambda: workflow.local_exec)
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 
 # In a shell command or a parameter, these would rerun every job when a folder moves.
@@ -69,6 +70,9 @@ def job_minutes(wildcards, input, attempt):
 
 
 def results_of(*experiments):
+    # On many cores, jobs side by side would otherwise outgrow the machine.
+    if workflow.local_exec and "mem_mb" not in workflow.global_resources:
+        workflow.register_resource("mem_mb", max(1, int(explained(kernel_memory_limit) / 1e6)))
     return [file for name in experiments for file in explained(PLAN.targets, name)]
 
 

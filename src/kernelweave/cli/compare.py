@@ -1,12 +1,14 @@
 """Cross-validate every method and kernel set on a user's images."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from kernelweave.cli.inputs import Inputs
 from kernelweave.cli.study import Study
+from kernelweave.datasets.dataset import Dataset
 from kernelweave.errors import InputError, require
 from kernelweave.evaluation.cross_validation import CrossValidation
 from kernelweave.evaluation.results import Results
@@ -22,22 +24,18 @@ _RECOMMENDATION = "recommendation.txt"
 
 def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int) -> None:
     _check_output(inputs, output)
-    recipe = inputs.recipe()
-    if folds:
-        recipe["protocol"] = recipe.get("protocol", {}) | {"folds": folds}
-    experiment = inputs.experiment(recipe)
+    experiment = inputs.experiment(inputs.recipe())
     protocol = experiment.protocol
-    require(
-        isinstance(protocol, CrossValidation),
-        f"{inputs.settings}: protocol.type must be cross_validation; the workflow runs the others",
-    )
+    if not isinstance(protocol, CrossValidation):
+        raise InputError(f"{inputs.settings}: `compare` needs protocol.type: cross_validation")
     dataset = inputs.dataset(len(experiment.kernels), n_jobs)
+    protocol = replace(protocol, folds=folds or _fitting_folds(dataset, protocol.folds))
     try:
         schedule = protocol.schedule(dataset, 0)
     except InputError as error:
         raise InputError(f"{inputs.data}: {error}. Add images, or lower --folds.") from None
 
-    with whole(output.resolve()) as draft:
+    with whole(output) as draft:
         study = Study(experiment, dataset, n_jobs)
         everything = [candidate for run in experiment.runs for candidate in run.candidates]
         tested = study.outcomes(schedule, everything, "Cross-validating")
@@ -79,6 +77,12 @@ def _check_output(inputs: Inputs, output: Path) -> None:
         f"{output} holds {', '.join(in_the_way)}, which `compare` did not write and would "
         "replace. Name another folder.",
     )
+
+
+def _fitting_folds(dataset: Dataset, most: int) -> int:
+    """Fewer folds where that keeps a small class in. One of under three images is not worth it."""
+    sizes = (dataset.labels == 1).sum(axis=0)
+    return int(sizes.min(where=sizes >= 3, initial=most)) if sizes.max() >= 3 else 2
 
 
 def _ranking(results: Results) -> pd.DataFrame:

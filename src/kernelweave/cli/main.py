@@ -55,7 +55,8 @@ def compare(
     output: Annotated[Path, Option("--output", "-o", help="A folder for the report.")],
     images: Images = None,
     folds: Annotated[
-        int | None, Option(min=2, help="Of the cross-validation. [default: 10]")
+        int | None,
+        Option(min=2, help="Of the cross-validation. [default: 10, or fewer for small classes]"),
     ] = None,
     settings: Settings = None,
     image_column: ImageColumn = None,

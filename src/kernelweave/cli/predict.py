@@ -1,25 +1,22 @@
 """Label images with a saved model."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kernelweave.cli.model import Model
-from kernelweave.cli.model_file import is_model_file, load_model
+from kernelweave.cli.model_file import load_model
 from kernelweave.datasets.class_folders import find_images
-from kernelweave.datasets.listing import is_image
 from kernelweave.errors import require
 from kernelweave.features.images import check_images
-from kernelweave.files import whole
+from kernelweave.files import require_replaceable, whole
 from kernelweave.reporting.spreadsheet import write_csv
 
 
 def predict_images(file: Path, places: Sequence[Path], output: Path | None, n_jobs: int) -> None:
-    if output and output.exists():
-        require(
-            not (output.is_dir() or is_image(output.name) or is_model_file(output)),
-            f"{output} is a folder, an image or a model, and is left alone. -o takes a CSV file.",
-        )
+    if output:
+        require_replaceable(output, "a table of predictions", _holds_predictions)
     model = load_model(file)
     images = [image for place in places for image in find_images(place)]
     require(images, f"There is no image in {', '.join(map(str, places))}.")
@@ -30,6 +27,11 @@ def predict_images(file: Path, places: Sequence[Path], output: Path | None, n_jo
     else:
         with whole(output) as draft:
             write_csv(lines, draft)
+
+
+def _holds_predictions(file: Path) -> bool:
+    with file.open("rb") as table:
+        return bool(re.match(rb"image,label,.*\n.*,-?[\d.e-]+\n", table.read(2**20)))
 
 
 def _lines(model: Model, images: Sequence[Path], n_jobs: int) -> Iterator[list[object]]:

@@ -17,17 +17,14 @@ from kernelweave.evaluation.protocol import Schedule, Trial, usual_metrics
 from kernelweave.evaluation.raw_kernels import NormalisedKernels
 from kernelweave.evaluation.rows import Candidate
 from kernelweave.evaluation.training import problems_of
-from kernelweave.files import whole
+from kernelweave.files import require_replaceable, whole
 from kernelweave.solvers import METHODS
 from kernelweave.steps.planning.experiment import Experiment
 from kernelweave.steps.planning.parse import require_known
 
 
 def train_and_save(inputs: Inputs, output: Path, method: str, kernels: str, n_jobs: int) -> None:
-    require(
-        not output.exists() or is_model_file(output),
-        f"{output} exists and is not a kernelweave model, so it is left alone. Name another file.",
-    )
+    require_replaceable(output, "a kernelweave model", is_model_file)
     with whole(output) as draft:
         model = train_model(inputs, method, kernels, n_jobs)
         save_model(model, draft)

@@ -15,7 +15,7 @@ from kernelweave.steps.arguments import decode
 
 def run_job(work: Path, usage: Path, threads: int) -> None:
     order = json.load(sys.stdin)
-    output = Path(os.path.normpath(work / order["output"]))
+    output = Path(os.path.normpath(work / order["output"]))  # work/ may be a link
     start = time.perf_counter()
     try:
         step = importlib.import_module(f"kernelweave.steps.{order['step']}")

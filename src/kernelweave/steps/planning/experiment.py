@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import Any, TypeVar
 
-from kernelweave.errors import InputError, require
+from kernelweave.errors import located, require
 from kernelweave.evaluation import PROTOCOLS
 from kernelweave.evaluation.protocol import Protocol
 from kernelweave.evaluation.rows import Candidate, Row, candidates_of, rows_of
@@ -123,10 +123,8 @@ def _family(
     settings = dict(raw)
     require_known(source := settings.pop("feature", None), features, f"{key}.feature")
     family = parse_entry(FAMILIES, settings, key, {})
-    try:
+    with located(f"{key}.feature: "):
         return family_kernels(name, features[source], family)
-    except InputError as error:
-        raise InputError(f"{key}.feature: {error}") from None
 
 
 def _runs(

@@ -1,12 +1,13 @@
 """What the Snakefile asks: which files a target needs, and what stands behind each job."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernelweave.errors import InputError, require
+from kernelweave.errors import InputError, located, require
+from kernelweave.kernels.memory import check_kernel_memory
 from kernelweave.solvers.linear_program import check_backend
 from kernelweave.steps.planning.data import Data
 from kernelweave.steps.planning.experiment import resolve
@@ -24,7 +25,9 @@ _TAKEN = {"all", "demo", "reproduce", "stamp", "work", "reference"} | {
 class Plan:
     """The whole config is checked at once. A dataset is looked at only when it is needed."""
 
-    def __init__(self, raw: Mapping[str, Any]) -> None:
+    def __init__(self, raw: Mapping[str, Any], is_local: Callable[[], bool] = lambda: True) -> None:
+        """`is_local` is asked late, when Snakemake knows whether jobs run on this machine."""
+        self._is_local = is_local
         self.config = config = parse(Config, dict(raw), "")
         self.results = config.results_dir.expanduser()
         self.work = self.results / "work"
@@ -93,10 +96,15 @@ class Plan:
             return
         check_backend(self.config.lp_backend)
         if dataset := self._data_of(name).preview:
-            try:
-                self.experiments[name].protocol.schedule(dataset, 0)
-            except InputError as error:
-                raise InputError(f"experiments.{name}.protocol.{error}") from None
+            experiment = self.experiments[name]
+            with located(f"experiments.{name}.protocol."):
+                trials = experiment.protocol.schedule(dataset, 0).trials
+            if self._is_local():
+                size = max(len(trial.basis) for trial in trials)
+                with located(f"experiments.{name}: "):
+                    check_kernel_memory(
+                        max(len(run.kernels) for run in experiment.runs), size, size
+                    )
         self._checked.add(name)
 
     def _graph(self, name: str) -> dict[str, Job]:
