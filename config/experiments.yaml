@@ -200,7 +200,7 @@ experiments:
       dense: {codebook: {words: 50}}
     methods:
       average: {kernels: [all]}
-      lp: {p: 2}
+      lp: {kernels: [all], p: 2}
       loo: {kernels: [all]}
       per_sample_uniform: null
       per_sample_printed: {kernels: [all], n_train: [5]}
@@ -216,7 +216,7 @@ experiments:
       average: {kernels: [bow, set2]}
       uniform: {kernels: [set2], p: 2}
       l1: {kernels: [bow]}
-      lp: {p: 2}
+      lp: {kernels: [bow], p: 2}
       lp_colour: {kernels: [set2], p: [1.25, 2]}
       lp_unsorted: {method: lp, kernels: [unsorted1], p: 2}
       loo: null

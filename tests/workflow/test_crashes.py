@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -22,42 +23,47 @@ CONFIG = {
         }
     },
 }
-STEPS = (
-    *("generate", "list_images", "draw_trials", "extract", "learn_codebook"),
-    *("assign_words", "build_kernels", "train", "score", "report"),
-)
+
+
+def outputs(project):
+    return list(project.folder.glob("results/work/*/demo_objects-*[0-9a-f].pkl"))
+
+
+def drafts(project):
+    results = project.folder / "results"
+    return {*results.glob("work/*/.partial-*/*"), *results.glob("mine/.partial-*/*")}
 
 
 @pytest.fixture(scope="module")
 def undisturbed(new_project):
     project = new_project(CONFIG)
     project.run("mine", cores=1)
-    return project.tables("mine")
+    return project
 
 
-def kill_while_writing(project, step):
-    """SIGKILL Snakemake and its jobs, at a moment when this step has begun its output."""
-    results = project.folder / "results"
-    drafts = "mine/.partial-*/*" if step == "report" else f"work/{step}/.partial-*/*"
+def kill_after(project, finished):
+    """SIGKILL Snakemake and its jobs, once so many outputs exist and another is being written."""
+    stale = drafts(project)
     with project.start("mine", start_new_session=True) as process:
-        while not any(results.glob(drafts)):
+        while len(outputs(project)) < finished or drafts(project) <= stale:
             assert process.poll() is None, process.stdout.read()
+            time.sleep(0.002)
         os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_kills_at_ten_points_of_a_run_on_two_cores(new_project, undisturbed):
-    project = new_project(CONFIG)
-    for step in STEPS:
-        kill_while_writing(project, step)
+    project, total = new_project(CONFIG), len(outputs(undisturbed))
+    for point in range(10):
+        kill_after(project, total * point // 9)
         assert not (project.folder / "results/mine/summary.csv").exists()
-        if step == STEPS[0]:
+        if point == 0:
             assert "--unlock" in project.run("mine", fails=True)
             project.run("--unlock")
         else:
             shutil.rmtree(project.folder / ".snakemake/locks")  # all that --unlock does
     project.run("mine")
-    assert project.tables("mine") == undisturbed
-    assert not list((project.folder / "results").rglob(".partial-*"))
+    assert project.tables("mine") == undisturbed.tables("mine")
+    assert not drafts(project)
 
 
 def test_a_disk_that_fills_up(new_project, undisturbed):
@@ -66,6 +72,6 @@ def test_a_disk_that_fills_up(new_project, undisturbed):
 
     project = new_project(CONFIG)
     assert "File too large" in project.run("mine", fails=True, preexec_fn=limit_file_size)
-    assert not list((project.folder / "results/work/extract").iterdir())
+    assert not any("extract" in file.name for file in outputs(project))
     project.run("mine")
-    assert project.tables("mine") == undisturbed
+    assert project.tables("mine") == undisturbed.tables("mine")
