@@ -1,7 +1,6 @@
 # Written by .ci/lock. The same wheels as a local run, so that the numbers are the same.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip

@@ -1,10 +1,3 @@
-rule demo:
-    default_target: True
-    """Both papers on small synthetic data. Needs no network."""
-    input:
-        lambda wildcards: results_of(*PLAN.config.demo),
-
-
 rule reproduce:
     """Every experiment whose data is there or is a small download."""
     input:
