@@ -25,13 +25,10 @@ def points(family, synthetic_words):
     return Points.join([Points.of_image(cells, np.zeros((64, 2)), 8, 8) for cells in counts])
 
 
-def test_an_entry_depends_on_its_two_images_alone(family, points, tmp_path):
+def test_an_entry_depends_on_its_two_images_alone(family, points):
     whole = family.compute(points)
     assert (whole.shape, whole.dtype) == ((len(family.names()), 650, 650), np.float32)
-    out = np.lib.format.open_memmap(tmp_path / "stack.npy", "w+", np.float32, whole.shape)
-    out[:] = np.nan
-    assert family.compute(points, points, out=out, n_jobs=2) is out
-    np.testing.assert_array_equal(out, whole)
+    np.testing.assert_array_equal(family.compute(points, points, n_jobs=2), whole)
     for rows, columns in [np.s_[7:8, :], np.s_[100:333, 3:40], np.s_[:1, :1], np.s_[:0, :5]]:
         part = family.compute(points.take(rows), points.take(columns))
         np.testing.assert_array_equal(part, whole[:, rows, columns])
@@ -45,9 +42,7 @@ def test_read_only_points(family, points):
     np.testing.assert_array_equal(family.compute(points), expected)
 
 
-def test_refuses_a_wrong_output_or_feature(family, points):
-    with pytest.raises(InputError, match="out must be float32"):
-        family.compute(points, out=np.empty((1, 2, 3), np.float32))
+def test_refuses_a_wrong_feature(family, points):
     with pytest.raises(InputError, match="needs"):
         family.compute(replace(points, values=np.ones((len(points.xy), 128), np.uint8)))
 

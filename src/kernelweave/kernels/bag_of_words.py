@@ -36,14 +36,9 @@ class BagOfWords:
         return tuple(self.tilings)
 
     def compute(
-        self,
-        rows: Points,
-        columns: Points | None = None,
-        *,
-        out: np.ndarray | None = None,
-        n_jobs: int = 1,
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
     ) -> np.ndarray:
-        out = output_stack(len(self.tilings), rows, columns, out)
+        out = output_stack(len(self.tilings), rows, columns)
         for distances, tiling in zip(out, self.tilings, strict=True):
             down, across = map(int, tiling.split("x"))
             block = chi2_block(*tiled_histograms(rows, columns, (down, across)))

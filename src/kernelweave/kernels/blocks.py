@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernelweave.errors import require
 from kernelweave.features.points import Points
 from kernelweave.threads import blocks, thread_map
 
@@ -35,15 +34,5 @@ def fill(
     return out
 
 
-def output_stack(
-    n_kernels: int, rows: Points, columns: Points | None, out: np.ndarray | None
-) -> np.ndarray:
-    """The array that a family writes to: `out` if it fits, or a new one."""
-    shape = (n_kernels, len(rows), len(rows if columns is None else columns))
-    if out is None:
-        return np.empty(shape, np.float32)
-    require(
-        out.shape == shape and out.dtype == np.float32,
-        f"out must be float32 of shape {shape}, not {out.dtype} of shape {out.shape}",
-    )
-    return out
+def output_stack(n_kernels: int, rows: Points, columns: Points | None) -> np.ndarray:
+    return np.empty((n_kernels, len(rows), len(rows if columns is None else columns)), np.float32)

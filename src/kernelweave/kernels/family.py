@@ -15,12 +15,7 @@ class Family(Protocol):
         """A short name for each kernel."""
 
     def compute(
-        self,
-        rows: Points,
-        columns: Points | None = None,
-        *,
-        out: np.ndarray | None = None,
-        n_jobs: int = 1,
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
     ) -> np.ndarray:
         """Return (n_kernels, n_rows, n_columns) float32. Without `columns`, rows against rows.
 

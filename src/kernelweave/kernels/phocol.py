@@ -57,14 +57,9 @@ class Phocol:
         self._check_grid(feature.grid)
 
     def compute(
-        self,
-        rows: Points,
-        columns: Points | None = None,
-        *,
-        out: np.ndarray | None = None,
-        n_jobs: int = 1,
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
     ) -> np.ndarray:
-        out = output_stack(len(self.names()), rows, columns, out)
+        out = output_stack(len(self.names()), rows, columns)
         if out.size:
             for distances, kernel in zip(out, product(self.channels, self.grids), strict=True):
                 fill(distances, self._block(rows, columns, *kernel), columns is None, n_jobs)

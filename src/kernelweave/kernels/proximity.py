@@ -50,14 +50,9 @@ class ProximityDistribution:
         return tuple(map(str, self.neighbours))
 
     def compute(
-        self,
-        rows: Points,
-        columns: Points | None = None,
-        *,
-        out: np.ndarray | None = None,
-        n_jobs: int = 1,
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
     ) -> np.ndarray:
-        out = output_stack(len(self.neighbours), rows, columns, out)
+        out = output_stack(len(self.neighbours), rows, columns)
         count_words(rows, columns)
         symmetric, others = columns is None, rows if columns is None else columns
         most = int(max(rows.counts.max(initial=0), others.counts.max(initial=0)))

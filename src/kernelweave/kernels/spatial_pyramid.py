@@ -37,14 +37,9 @@ class SpatialPyramid:
         return tuple(map(str, self.grids))
 
     def compute(
-        self,
-        rows: Points,
-        columns: Points | None = None,
-        *,
-        out: np.ndarray | None = None,
-        n_jobs: int = 1,
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
     ) -> np.ndarray:
-        out = output_stack(len(self.grids), rows, columns, out)
+        out = output_stack(len(self.grids), rows, columns)
 
         def level(grid: int) -> Block:
             return intersection_block(*tiled_histograms(rows, columns, (grid, grid)))
