@@ -1,6 +1,6 @@
 """Memory and run time to ask a scheduler for, estimated from a job's inputs once they exist.
 
-The rates are several times those measured, since a job that overruns is killed.
+They err on the high side of what was measured, since a job that overruns is killed.
 """
 
 from dataclasses import dataclass
@@ -63,6 +63,8 @@ def _need(job: Job, work: Path) -> tuple[float, float]:
             fits = sum(len(trial.concepts) for trial in trials) / given["blocks"]
             stack = block * len(given["kernels"])
             # Mapped kernel files count toward a job's memory while they are read.
-            return 2 * stack + 6 * block, fits * (1 + stack / 200)
+            layout = load(work / given["layout"])
+            mapped = 4 * len(layout.rows) * len(layout.columns) * len(given["kernels"]) / _MB
+            return 1.5 * stack + mapped + 8 * block, fits * (1 + stack / 200)
     data = size_mb(*(each for each in job.inputs if (work / each).is_file()))
     return 400 + 4 * data, data
