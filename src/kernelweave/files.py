@@ -16,6 +16,8 @@ def whole(path: Path) -> Iterator[Path]:
     A folder that exists keeps its other entries.
     """
     path = path.resolve()
+    above = next(parent for parent in path.parents if parent.exists())
+    require(above.is_dir(), f"Cannot write {path}, because {above} is a file.")
     scratch = (path if path.is_dir() else path.parent) / f".partial-{path.name}"
     draft = scratch / str(os.getpid()) / path.name
     shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
@@ -23,10 +25,12 @@ def whole(path: Path) -> Iterator[Path]:
     try:
         yield draft
         if draft.is_dir() and path.is_dir():
-            for entry in draft.iterdir():
-                if (path / entry.name).is_dir():
-                    (path / entry.name).replace(draft.parent / f"old-{entry.name}")
-                entry.replace(path / entry.name)
+            for entry in sorted(draft.rglob("*")):
+                target = path / entry.relative_to(draft)
+                if entry.is_dir():
+                    target.mkdir(exist_ok=True)
+                else:
+                    entry.replace(target)
         else:
             draft.replace(path)
     finally:

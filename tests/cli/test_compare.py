@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import shlex
 import shutil
 from pathlib import Path
@@ -43,6 +44,18 @@ def test_small_classes_get_fewer_folds_and_a_class_of_one_is_named(photos, kerne
     printed = kernelweave("compare", photos, "-o", ".", "--settings", "small.yaml")
     assert "over 4 folds" in printed
     assert f"Left out: {min(photos.iterdir()).name}" in printed
+
+
+def test_a_second_run_with_a_named_method_keeps_the_users_files(photos, kernelweave):
+    methods = dict.fromkeys(["single", "average", "lp", "loo", "per_sample"])
+    methods["l1"] = {"kernels": ["colour"], "name": "sparse"}
+    Path("named.yaml").write_text(json.dumps({"methods": methods}))
+    for _ in range(2):
+        printed = kernelweave("compare", photos, "-o", "out", "--settings", "named.yaml")
+        with Path("out/figures/mine.txt").open("a") as mine:
+            mine.write("x")
+    assert Path("out/figures/mine.txt").read_text() == "xx"
+    assert "sparse on colour" in kernelweave(*shlex.split(printed.splitlines()[-1])[1:])
 
 
 def test_identical_images_count_once(photos):

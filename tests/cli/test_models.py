@@ -51,7 +51,7 @@ def test_nothing_of_the_users_is_overwritten(photos, kernelweave):
     for _ in range(2):  # an output may replace one of its kind
         kernelweave("train", photos, "-o", "model", "--kernels", "colour", "--method", "average")
         kernelweave("predict", "model", photos, "-o", "predicted.csv")
-    Path("labels.csv").write_text("image,label,note\na.png,cat,blurred\n")
+    Path("labels.csv").write_text("image,label,weight\na.png,cat,0.5\n")
     for target in ("model", "labels.csv", min(photos.rglob("*.png"))):
         assert "left alone" in kernelweave("predict", "model", photos, "-o", target, fails=True)
 

@@ -146,3 +146,13 @@ def test_a_name_that_fits_two_files_is_refused(read):
 def test_a_name_in_another_folder_is_another_image(read):
     data = read("image,label\ntest/a.jpg,u\ntrain/b.jpg,v\n", images=("train/a.jpg", "train/b.jpg"))
     assert data.ids == ("train/b.jpg",)
+
+
+def test_tuples_and_sets_as_a_data_frame_writes_them(read):
+    data = read("""image,labels\na,"('sea', 'sky')"\nb,"('sea',)"\nc,"{'sky'}"\n""")
+    assert data.concepts == ("sea", "sky")
+
+
+def test_a_binary_label_beside_a_flag_is_ambiguous(read):
+    with pytest.raises(InputError, match="the label, or one concept"):
+        read("image,label,is_valid\na,1,True\nb,0,False\nc,1,False\n")

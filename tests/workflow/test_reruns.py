@@ -6,6 +6,7 @@ from copy import deepcopy
 import pytest
 
 from kernelweave.datasets.synthetic_scenes import SyntheticScenes
+from kernelweave.steps.store import load
 
 CONFIG = {
     "datasets": {
@@ -171,7 +172,7 @@ CASES = {
     edit_imported_module: BOW | TRAINING,
     edit_template: {"mine": 1},
     edit_solver_and_lose_the_metadata: LP | REPORT,
-    replace_image: IMAGES | WORDS | PHOCOL | TRAINING,
+    replace_image: IMAGES | LABELS,
     remove_image: IMAGES | LABELS,
     add_image: IMAGES | LABELS,
     change_label: LABELS,
@@ -189,6 +190,15 @@ def test_experiments_share_their_work(project):
     other = {"extends": "mine", "methods": {"l1": {"kernels": ["all"]}}}
     project.config["experiments"]["other"] = other
     assert project.jobs("other", "--dry-run") == {"train-l1-test": 1, "score-other": 1, "other": 1}
+
+
+def test_a_copy_of_an_image_is_never_tested_against_it(project):
+    replace_image(project)
+    project.run("mine", "--until", "draw_trials")
+    (file,) = project.folder.glob("results/work/draw_trials/*.pkl")
+    for trial in load(file)["test"].trials:
+        assert not {0, 1} <= {*trial.train, *trial.test}
+        assert len(trial.train) + len(trial.test) >= 46
 
 
 def test_going_back_to_a_setting_restores_its_tables_without_training(project):

@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from kernelweave.cli.inputs import Inputs
@@ -12,14 +13,15 @@ from kernelweave.datasets.dataset import Dataset
 from kernelweave.errors import InputError, require
 from kernelweave.evaluation.cross_validation import CrossValidation
 from kernelweave.evaluation.results import Results
-from kernelweave.evaluation.rows import compete
+from kernelweave.evaluation.rows import Candidate, compete
 from kernelweave.evaluation.tabulate import tabulate
 from kernelweave.files import whole
 from kernelweave.reporting.report import write_report
 from kernelweave.reporting.spec import About, ReportSpec
-from kernelweave.solvers import METHODS
 
 _RECOMMENDATION = "recommendation.txt"
+# Not every report has these, and those of an earlier one must not stay behind.
+_OCCASIONAL_FIGURES = ("figures/weights.png", "figures/weights_per_class.png")
 
 
 def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int) -> None:
@@ -43,7 +45,7 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
         validated = study.outcomes(inner, compete(experiment.rows), "Choosing settings")
         results = tabulate(dataset, [schedule], experiment.rows, tested, validated)
 
-        ranking = _ranking(results)
+        ranking = _ranking(results, everything)
         advice = _advice(inputs, *ranking.index[0])
         about = About(
             title=f"Kernels and methods for {inputs.data.resolve().name}",
@@ -53,6 +55,8 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
         )
         write_report(draft, results, about, ReportSpec(), alpha=0.05)
         (draft / _RECOMMENDATION).write_text(advice + "\n", "utf-8", "surrogateescape")
+        for figure in _OCCASIONAL_FIGURES:
+            (output / figure).unlink(missing_ok=True)
 
     print(f"{results.metrics[0]}, mean and spread over {len(schedule.trials)} folds:")
     for (method, kernels), (mean, std) in ranking.head(10).iterrows():
@@ -81,17 +85,17 @@ def _check_output(inputs: Inputs, output: Path) -> None:
 
 def _fitting_folds(dataset: Dataset, most: int) -> int:
     """Fewer folds where that keeps a small class in. One of under three images is not worth it."""
-    sizes = (dataset.labels == 1).sum(axis=0)
+    sizes = np.minimum(*((dataset.labels == label).sum(axis=0) for label in (0, 1)))
     return int(sizes.min(where=sizes >= 3, initial=most)) if sizes.max() >= 3 else 2
 
 
-def _ranking(results: Results) -> pd.DataFrame:
+def _ranking(results: Results, candidates: list[Candidate]) -> pd.DataFrame:
     """The rows that `train` can make, best first. A tie goes to the one with more kernels."""
-    scores = results.scores
-    scores = scores[(scores["metric"] == results.metrics[0]) & scores["method"].isin(METHODS)]
+    scores = results.scores[results.scores["metric"] == results.metrics[0]]
     by_fold = scores.groupby(["method", "kernels", "repeat"], sort=False)["value"].mean()
     table = by_fold.groupby(["method", "kernels"], sort=False).agg(["mean", "std"]).round(9)
-    table["size"] = results.weights.groupby(["method", "kernels"])["kernel"].nunique()
+    table["size"] = pd.Series({(c.method, c.kernels): len(c.kernel_names) for c in candidates})
+    table = table.dropna(subset="size")
     return table.sort_values(["mean", "size"], ascending=False, kind="stable")[["mean", "std"]]
 
 

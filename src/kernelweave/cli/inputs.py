@@ -1,9 +1,10 @@
 """The labelled images and the settings that `compare` and `train` both start from."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,9 @@ import yaml
 
 from kernelweave.cli.bundle import ROOT
 from kernelweave.datasets.class_folders import ClassFolders
-from kernelweave.datasets.dataset import Dataset
+from kernelweave.datasets.copies import unjudge_copies
+from kernelweave.datasets.dataset import UNJUDGED, Dataset
 from kernelweave.datasets.label_table import LabelTable
-from kernelweave.datasets.listing import note
 from kernelweave.errors import InputError, require
 from kernelweave.features.images import check_images
 from kernelweave.kernels.memory import check_kernel_memory
@@ -38,12 +39,18 @@ class Inputs:
         """The default experiment with the user's settings laid over it."""
         own = _read_yaml(self.settings) if self.settings else {}
         experiments = {"mine": {"extends": _RECIPE} | own}
-        return extended("mine", replace(self._config(), experiments=experiments))
+        with self._in_settings():
+            return extended("mine", replace(self._config(), experiments=experiments))
 
     def experiment(self, recipe: dict[str, Any]) -> Experiment:
         config = replace(self._config(), experiments={"mine": recipe | {"dataset": self.data.name}})
-        try:
+        with self._in_settings():
             return resolve("mine", config)
+
+    @contextmanager
+    def _in_settings(self) -> Iterator[None]:
+        try:
+            yield
         except InputError as error:
             where = f"{self.settings}: " if self.settings else ""
             raise InputError(where + str(error).replace("experiments.mine.", "")) from None
@@ -53,8 +60,8 @@ class Inputs:
         dataset = self._read()
         # The raw kernels stay in memory beside the normalised ones.
         check_kernel_memory(n_kernels, len(dataset.ids), len(dataset.ids), copies=2)
-        dataset = _without_copies(dataset, check_images(dataset.paths, n_jobs, progress=True))
-        for line in dataset.notes:
+        dataset = _judged(unjudge_copies(dataset, check_images(dataset.paths, n_jobs, True)))
+        for line in (*dataset.notes, _task(dataset)):
             print(line, file=sys.stderr)
         return dataset
 
@@ -80,7 +87,8 @@ class Inputs:
         require(self.data.exists(), f"{self.data} does not exist.")
         if self.data.is_dir():
             require(
-                self.images is None, f"--images goes with a table, and {self.data} is a folder."
+                not (self.images or self.image_column or self.label_columns or self.separator),
+                f"{self.data} is a folder, but --images and the column options go with a table.",
             )
             return ClassFolders().read(self.data)
         images = str(self.images.absolute()) if self.images else "."
@@ -97,25 +105,17 @@ def _read_yaml(file: Path) -> dict[str, Any]:
     return content
 
 
-def _without_copies(dataset: Dataset, digests: Sequence[str]) -> Dataset:
-    """So no image is ever tested against itself. Copies whose labels disagree all go."""
-    groups = defaultdict(list)
-    for image, digest in enumerate(digests):
-        groups[digest].append(image)
-    kept, copies, disputed = [], [], []
-    for first, *others in groups.values():
-        if (dataset.labels[others] == dataset.labels[first]).all():
-            kept.append(first)
-            copies += [f"{dataset.ids[other]} = {dataset.ids[first]}" for other in others]
-        else:
-            disputed.append(" = ".join(dataset.ids[image] for image in (first, *others)))
-    require(kept, f"Every image is there twice with different labels, such as {disputed[:1]}.")
-    return replace(
-        dataset,
-        ids=tuple(dataset.ids[image] for image in kept),
-        paths=tuple(dataset.paths[image] for image in kept),
-        labels=dataset.labels[kept],
-        notes=dataset.notes
-        + note("Copies of another image, left out", copies)
-        + note("Identical images with different labels, left out", disputed),
-    )
+def _judged(dataset: Dataset) -> Dataset:
+    kept = (dataset.labels != UNJUDGED).any(axis=1)
+    ids, paths = tuple(compress(dataset.ids, kept)), tuple(compress(dataset.paths, kept))
+    return replace(dataset, ids=ids, paths=paths, labels=dataset.labels[kept])
+
+
+def _task(dataset: Dataset) -> str:
+    """Said aloud, because one slip in a table can change it."""
+    size = f"{len(dataset.ids)} images and {len(dataset.concepts)}"
+    if dataset.exclusive:
+        return f"{size} classes, one an image."
+    counts = (dataset.labels == 1).sum(axis=1)
+    odd = (counts != 1).argmax()
+    return f"{size} concept(s), multi-label: {dataset.ids[odd]}, for one, has {counts[odd]}."

@@ -1,5 +1,6 @@
 """Label images with a saved model."""
 
+import csv
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,9 @@ from kernelweave.errors import require
 from kernelweave.features.images import check_images
 from kernelweave.files import require_replaceable, whole
 from kernelweave.reporting.spreadsheet import write_csv
+
+_START = "image,label,"
+_SCORE = re.compile(r"-?\d+[.e][\de-]+")
 
 
 def predict_images(file: Path, places: Sequence[Path], output: Path | None, n_jobs: int) -> None:
@@ -30,8 +34,16 @@ def predict_images(file: Path, places: Sequence[Path], output: Path | None, n_jo
 
 
 def _holds_predictions(file: Path) -> bool:
-    with file.open("rb") as table:
-        return bool(re.match(rb"image,label,.*\n.*,-?[\d.e-]+\n", table.read(2**20)))
+    """Unlike a label table, it has a column of decimal numbers for each label."""
+    with file.open(encoding="utf-8", errors="replace", newline="") as table:
+        if table.read(len(_START)) != _START:
+            return False
+        classes, *rows = csv.reader(table)
+    names = {"", *";".join(classes).split(";")}
+    return all(
+        row[2:] and set(row[1].split(";")) <= names and all(map(_SCORE.fullmatch, row[2:]))
+        for row in rows
+    )
 
 
 def _lines(model: Model, images: Sequence[Path], n_jobs: int) -> Iterator[list[object]]:

@@ -55,12 +55,14 @@ def train_model(inputs: Inputs, method: str, kernels: str, n_jobs: int) -> Model
 
 def _experiment(inputs: Inputs, method: str, kernels: str) -> Experiment:
     """The recipe cut down to one method, with the settings that it has there."""
-    require_known(method, METHODS, "--method")
     recipe = inputs.recipe()
-    whole_recipe = inputs.experiment(recipe)
-    require_known(kernels, whole_recipe.kernel_sets, "--kernels")
-    entries = [e for key, e in recipe["methods"].items() if e and e.get("method", key) == method]
-    entry = max(entries, key=lambda each: kernels in each["kernels"]) if entries else {}
+    require_known(kernels, inputs.experiment(recipe).kernel_sets, "--kernels")
+    entries = [{"method": key} | entry for key, entry in recipe["methods"].items() if entry]
+    entries += [{"method": name, "kernels": []} for name in METHODS]
+    names = [entry.get("name") or entry["method"] for entry in entries]
+    require_known(method, set(names), "--method")
+    named = [entry for entry, name in zip(entries, names, strict=True) if name == method]
+    entry = max(named, key=lambda each: kernels in each["kernels"])
     alone = {"methods": {method: entry | {"kernels": [kernels]}}, "selections": {}}
     return inputs.experiment(recipe | alone)
 

@@ -89,11 +89,17 @@ class LabelTable:
         if len(filled) == 1:
             return filled
         if len(binary) > 1 and all(column in binary for column in named):
+            require(
+                not named,
+                f"{sheet.path}: is {[column.name for column in named]} the label, or one concept "
+                f"among {[column.name for column in binary]}? Set label_columns.",
+            )
             return binary
         require(
             len(named) == 1,
             f"{sheet.path}: any of the columns {[column.name for column in named or filled]} could "
-            "hold the labels. Call just one of them 'label', or set label_columns.",
+            "hold the labels. Call just one of them 'label', write concepts as 0 and 1, or set "
+            "label_columns.",
         )
         return named
 
@@ -160,8 +166,8 @@ def _from_names(sheet: Sheet, column: Column, separator: str | None) -> Present:
 
 
 def _without_brackets(cell: str) -> str:
-    """['a', 'b'], as a data frame writes a list, becomes a;b."""
-    if not re.fullmatch(r"""\[(\s*('[^']*'|"[^"]*"),?)*\]""", cell):
+    """['a', 'b'], as a data frame writes a list (or a tuple or set), becomes a;b."""
+    if not re.fullmatch(r"""[\[({](\s*('[^']*'|"[^"]*"),?)*[\])}]""", cell):
         return cell
     return ";".join(quoted[1:-1] for quoted in re.findall(r"""'[^']*'|"[^"]*\"""", cell))
 

@@ -67,7 +67,7 @@ class Data:
             labels = data.labels.tobytes()
             return digest(data.ids, data.paths, data.concepts, labels, data.exclusive, data.notes)
 
-        return self._reading("read_labels", version)
+        return self._reading("read_labels", version, images=self.images)
 
     @cached_property
     def preview(self) -> Dataset | None:
@@ -80,9 +80,12 @@ class Data:
             self.generator.write(Path(scratch))
             return self.reader.read(Path(scratch))
 
-    def _reading(self, step: str, version: Callable[[], str]) -> Job:
+    def _reading(self, step: str, version: Callable[[], str], **more: Job) -> Job:
         return Job(
-            step, f"{self.name}-{step}", {"reader": self.reader, "folder": self.folder}, version
+            step,
+            f"{self.name}-{step}",
+            {"reader": self.reader, "folder": self.folder, **more},
+            version,
         )
 
     @property

@@ -77,7 +77,7 @@ def extended(name: str, config: Config, seen: tuple[str, ...] = ()) -> dict[str,
     if (base := own.pop("extends", None)) is None:
         return own
     key = f"{section}.{name}.extends"
-    require_known(base, [*config.recipes, *dict(_present(config.experiments))], key)
+    require_known(base, {*config.recipes, *dict(_present(config.experiments))} - {name}, key)
     require(base not in seen, f"{key}: {name} and {base} extend each other")
     return _merged(extended(base, config, (*seen, name)), own)
 

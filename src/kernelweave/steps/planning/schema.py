@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -89,11 +90,15 @@ class Config:
     experiments: Mapping[Name, dict[str, Any] | None]
 
     def __post_init__(self) -> None:
-        for key in ("results_dir", "cache_dir"):
+        read = {"data_dir": self.data_dir.expanduser()}
+        for name, dataset in self.datasets.items():
+            if dataset.source:
+                read[f"datasets.{name}.source.folder"] = read["data_dir"] / dataset.source.folder
+        for (source, data), key in product(read.items(), ("results_dir", "cache_dir")):
             folder = getattr(self, key).expanduser().resolve()
             require(
-                not folder.is_relative_to(self.data_dir.expanduser().resolve()),
-                f"{key} ({folder}) lies inside data_dir, which is never written to",
+                not folder.is_relative_to(data.resolve()),
+                f"{source} is never written to, but holds {key} ({folder})",
             )
         require(
             not {"{", "}"} & set(str(self.results_dir)),
