@@ -108,7 +108,8 @@ recipes:
         kernels: [set1, set2, set3, set4, set5, set6, unsorted1, unsorted3, unsorted5]
         p: [1.0625, 1.25, 1.5, 2] # and p = 1, which is l1
       loo: {kernels: [set1]}
-      per_sample: {kernels: [set1]}
+      # Only PS-MKL is changed by centring: an SVM's intercept absorbs it.
+      per_sample: {kernels: [set1], normalize: center}
     selections:
       best/bow: {methods: [average, lp], kernels: [bow]}
       average/bow+phocol: {methods: [average], kernels: [set1, set2, set3, set4, set5, set6]}

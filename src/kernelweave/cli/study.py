@@ -42,7 +42,7 @@ class Study:
                     self._labels,
                     schedule.trials,
                     exclusive=schedule.exclusive,
-                    normalize=self._experiment.config.normalize,
+                    normalize=run.scope.normalize,
                     n_jobs=self._n_jobs,
                 ):
                     found[by_kernels[outcome.kernel_names]].append(outcome)

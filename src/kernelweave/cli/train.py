@@ -40,7 +40,7 @@ def train_model(inputs: Inputs, method: str, kernels: str, n_jobs: int) -> Model
     runs = {candidate: run for run in experiment.runs for candidate in run.candidates}
     best = _best(list(runs), study, dataset, inputs.seed)
     used = {name: study.kernels[name] for name in best.kernel_names}
-    normalised = NormalisedKernels(used, study.images, experiment.config.normalize, n_jobs)
+    normalised = NormalisedKernels(used, study.images, runs[best].scope.normalize, n_jobs)
     problems = problems_of(dataset.labels.T, dataset.exclusive)
     solution = runs[best].method.fit(normalised.stack, problems, n_jobs=n_jobs, progress=True)
     return Model(

@@ -137,7 +137,8 @@ def _runs(
     key: str,
 ) -> Iterator[Run]:
     general = {field.name for field in fields(MethodConfig)}
-    scope = parse(MethodConfig, {k: v for k, v in raw.items() if k in general}, key)
+    given = {k: v for k, v in raw.items() if k in general}
+    scope = parse(MethodConfig, {"normalize": own.normalize} | given, key)
     name = scope.method or entry
     require_known(name, METHODS, f"{key}.method")
     sizes = getattr(protocol, "train_per_class", ())

@@ -94,7 +94,7 @@ class Graph:
                 "part": part,
                 "sizes": run.scope.n_train,
                 "kernels": kernels,
-                "normalize": own.normalize,
+                "normalize": run.scope.normalize,
                 "method": run.method,
             }
             label = f"{run.candidates[0].method}-{part}-split{split}"

@@ -26,8 +26,7 @@ def resolved_config(experiment: Experiment, data: Data, config: Config) -> dict[
         for kernel in experiment.kernels
     }
     methods = [
-        _entry(METHODS, run.method)
-        | {"kernels": run.set_name, "n_train": run.scope.n_train, "splits": run.scope.splits}
+        _entry(METHODS, run.method) | asdict(run.scope) | {"kernels": run.set_name}
         for run in experiment.runs
     ]
     return {
@@ -41,7 +40,6 @@ def resolved_config(experiment: Experiment, data: Data, config: Config) -> dict[
         "protocol": _entry(PROTOCOLS, experiment.protocol),
         "kernels": families,
         "kernel_sets": {run.set_name: [k.name for k in run.kernels] for run in experiment.runs},
-        "normalize": experiment.config.normalize,
         "methods": methods,
         "selections": {k: asdict(v) for k, v in experiment.config.selections.items() if v},
     }

@@ -42,6 +42,7 @@ class MethodConfig:
     kernels: Names
     method: str | None = None  # default: the entry's key
     name: Name | None = None  # of its rows; default: the method
+    normalize: Normalization = "center"  # default: the experiment's
     n_train: Annotated[tuple[Count, ...], Field(min_length=1)] | None = None  # default: all
     splits: Count | None = None  # default: all
 
