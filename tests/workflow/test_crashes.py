@@ -1,5 +1,6 @@
 """After a crash, the same command gives the tables of an undisturbed run."""
 
+import glob
 import os
 import resource
 import shutil
@@ -30,8 +31,9 @@ def outputs(project):
 
 
 def drafts(project):
-    results = project.folder / "results"
-    return {*results.glob("work/*/.partial-*/*"), *results.glob("mine/.partial-*/*")}
+    # Path.glob fails if a folder vanishes under it, as these do.
+    found = glob.glob("results/**/.partial-*/*", root_dir=project.folder, recursive=True)  # noqa: PTH207
+    return set(found)
 
 
 @pytest.fixture(scope="module")
