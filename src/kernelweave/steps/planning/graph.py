@@ -8,7 +8,6 @@ from typing import Any, Literal
 from kernelweave.evaluation import PROTOCOLS
 from kernelweave.evaluation.rows import compete
 from kernelweave.features import FEATURES
-from kernelweave.features.codebook import Codebook
 from kernelweave.features.points import Feature
 from kernelweave.kernels import FAMILIES
 from kernelweave.kernels.family import Family
@@ -27,7 +26,7 @@ class Graph:
         self._experiment, self._data, self._config = experiment, data, config
         # A dataset in one chunk is so small that a second thread would idle.
         self._threads = min(data.config.chunks, 8)
-        for name in ("_layout", "_schedules", "_descriptors", "_words", "_blocks"):
+        for name in ("layout", "schedules", "descriptors", "points", "blocks"):
             setattr(self, name, cache(getattr(self, name)))
 
     def report(self) -> Job:
@@ -69,7 +68,7 @@ class Graph:
                 ]
         arguments = {
             "dataset": self._data.labels,
-            "schedules": [self._schedules(s) for s in range(experiment.protocol.n_splits)],
+            "schedules": [self.schedules(s) for s in range(experiment.protocol.n_splits)],
             "rows": experiment.rows,
             "paper_selection": experiment.config.paper_selection,
         }
@@ -81,7 +80,7 @@ class Graph:
             kernels = [
                 {
                     "name": kernel.name,
-                    "files": self._blocks(kernel.family, kernel.view, split),
+                    "files": self.blocks(kernel.family, kernel.view, split),
                     "index": kernel.index,
                     "is_distance": kernel.family.is_distance,
                 }
@@ -89,8 +88,8 @@ class Graph:
             ]
             arguments = {
                 "dataset": self._data.labels,
-                "layout": self._layout(split),
-                "schedules": self._schedules(split),
+                "layout": self.layout(split),
+                "schedules": self.schedules(split),
                 "part": part,
                 "sizes": run.scope.n_train,
                 "kernels": kernels,
@@ -101,20 +100,22 @@ class Graph:
             jobs += self._in_blocks("train", label, arguments, own.training_blocks)
         return jobs
 
-    def _blocks(self, family: Family, view: View, split: int) -> list[Job]:
-        feature, codebook = view.feature, view.codebook
-        points = self._words(feature, codebook, split) if codebook else self._descriptors(feature)
-        arguments = {"points": points, "layout": self._layout(split), "family": family}
+    def blocks(self, family: Family, view: View, split: int) -> list[Job]:
+        feature, points = view.feature, self.points(view, split)
+        arguments = {"points": points, "layout": self.layout(split), "family": family}
         label = f"{type_name(FEATURES, feature)}-{type_name(FAMILIES, family)}-split{split}"
         blocks = self._data.config.kernel_blocks
         return self._in_blocks("build_kernels", label, arguments, blocks, self._threads)
 
-    def _words(self, feature: Feature, codebook: Codebook, split: int) -> list[Job]:
-        descriptors = self._descriptors(feature)
+    def points(self, view: View, split: int) -> list[Job]:
+        feature, codebook = view.feature, view.codebook
+        descriptors = self.descriptors(feature)
+        if codebook is None:
+            return descriptors
         label = f"{type_name(FEATURES, feature)}-split{split}"
         arguments = {
             "descriptors": descriptors,
-            "layout": self._layout(split),
+            "layout": self.layout(split),
             "codebook": codebook,
             "seed": self._config.seed,
         }
@@ -124,15 +125,15 @@ class Graph:
             for chunk in descriptors
         ]
 
-    def _descriptors(self, feature: Feature) -> list[Job]:
+    def descriptors(self, feature: Feature) -> list[Job]:
         arguments = {"images": self._data.images, "folder": self._data.folder, "feature": feature}
         label = type_name(FEATURES, feature)
         return self._in_blocks("extract", label, arguments, self._data.config.chunks)
 
-    def _layout(self, split: int) -> Job:
+    def layout(self, split: int) -> Job:
         return self._of_protocol("choose_images", self._experiment.protocol.for_layout(), split)
 
-    def _schedules(self, split: int) -> Job:
+    def schedules(self, split: int) -> Job:
         return self._of_protocol("draw_trials", self._experiment.protocol.for_one_split(), split)
 
     def _of_protocol(self, step: str, protocol: object, split: int) -> Job:

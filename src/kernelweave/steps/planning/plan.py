@@ -72,7 +72,7 @@ class Plan:
         reasons = {}
         for name in self._on_real_data:
             try:
-                megabytes = self._data_of(name).download_mb
+                megabytes = self.data_of(name).download_mb
                 require(
                     megabytes <= self.config.unasked_download_mb,
                     f"It needs a download of {megabytes:,.0f} MB. To start that, name the "
@@ -89,13 +89,13 @@ class Plan:
 
     @property
     def _on_real_data(self) -> list[str]:
-        return [name for name in self.experiments if not self._data_of(name).generator]
+        return [name for name in self.experiments if not self.data_of(name).generator]
 
     def _check(self, name: str) -> None:
         if name in self._checked:
             return
         check_backend(self.config.lp_backend)
-        if dataset := self._data_of(name).preview:
+        if dataset := self.data_of(name).preview:
             experiment = self.experiments[name]
             with located(f"experiments.{name}.protocol."):
                 trials = experiment.protocol.schedule(dataset, 0).trials
@@ -109,11 +109,11 @@ class Plan:
 
     def _graph(self, name: str) -> dict[str, Job]:
         if name not in self._graphs:
-            report = Graph(self.experiments[name], self._data_of(name), self.config).report()
+            report = Graph(self.experiments[name], self.data_of(name), self.config).report()
             self._graphs[name] = report.with_upstream()
         return self._graphs[name]
 
-    def _data_of(self, name: str) -> Data:
+    def data_of(self, name: str) -> Data:
         return self._data[self.experiments[name].config.dataset]
 
     def _stamp(self, job: Job) -> str:

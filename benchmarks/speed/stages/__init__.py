@@ -1,0 +1,1 @@
+"""One module a stage: `compare(inputs)` yields its lines of the table."""
