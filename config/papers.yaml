@@ -1,4 +1,5 @@
-# What the two papers claim and publish, as the reports show it. docs/reports.md gives the format.
+# What the two papers claim and publish, and then our own goals, as the reports show them.
+# docs/reports.md gives the format.
 # A row is method/kernels. A claim without `published` is a check of our own.
 reports:
   per_sample_objects:
@@ -216,3 +217,118 @@ reports:
         panels:
           - {row: lp/bow+phocol, against: lp/bow+phocol_unsorted}
           - {row: lp/bow+phocol_unsorted, against: best/bow}
+
+  # The rest reproduces no paper.
+  stronger_objects:
+    claims:
+      - text: >-
+          With no pretrained model, loo reaches 78% mean recall with 30 training images a class.
+          (VLFeat publishes 76% for its bag of words.)
+        row: loo/plus
+        rule: reaches
+        value: 0.78
+        n_train: 30
+      - text: Weights from leave-one-out loss beat the average kernel.
+        row: loo/plus
+        against: average/plus
+    figures:
+      - name: fig_methods
+        title: Each method against the average kernel
+        kind: changes
+        panels: &against_average_plus
+          - {row: loo/plus, against: average/plus}
+          - {row: lp/plus, against: average/plus}
+          - {row: l1/plus, against: average/plus}
+          - {row: alignment/plus, against: average/plus}
+          - {row: lp_beta/plus, against: average/plus}
+          - {row: per_sample/plus, against: average/plus}
+          - {row: single/*, against: average/plus}
+      - name: fig_gains
+        title: Leave-one-out weights against the average kernel, by class
+        kind: differences
+        panels:
+          - {row: loo/plus, against: average/plus}
+
+  deep_objects:
+    claims:
+      - text: With a pretrained embedding, loo reaches 95% mean recall with 30 training images a class.
+        row: loo/deep+plus
+        rule: reaches
+        value: 0.95
+        n_train: 30
+      - text: Adding the weaker kernels to the embedding costs loo no more than 0.3 points.
+        row: loo/deep+plus
+        against: loo/deep
+        rule: leads
+        value: -0.003
+        n_train: 30
+    figures:
+      - name: fig_added
+        title: What the weaker kernels add to the embedding
+        kind: changes
+        caption: With the embedding alone, loo is the baseline of every line.
+        panels:
+          - {row: loo/deep+plus, against: loo/deep}
+          - {row: average/deep+plus, against: loo/deep}
+          - {row: lp/deep+plus, against: loo/deep}
+          - {row: l1/deep+plus, against: loo/deep}
+          - {row: alignment/deep+plus, against: loo/deep}
+          - {row: lp_beta/deep+plus, against: loo/deep}
+          - {row: per_sample/deep+plus, against: loo/deep}
+      - name: fig_gains
+        title: The embedding with and without the weaker kernels, by class
+        kind: differences
+        panels:
+          - {row: loo/deep+plus, against: loo/deep}
+
+  stronger_concepts:
+    claims:
+      - text: >-
+          On the stronger features, loo is at least 0.03 mean AP above the headline of our
+          reproduction of the colour paper, on the same folds.
+        row: loo/plus
+        against: lp/bow+phocol
+        rule: leads
+        value: 0.03
+    figures:
+      - name: fig_methods
+        title: Each method against the average kernel
+        kind: changes
+        panels: *against_average_plus
+      - name: fig_gains
+        title: The stronger features against the reproduction, by concept
+        kind: differences
+        panels:
+          - {row: loo/plus, against: lp/bow+phocol}
+
+  noise_trial:
+    claims:
+      - text: Eight kernels of pure noise cost loo under 1 point.
+        row: loo/all+noise
+        against: loo/all
+        rule: leads
+        value: -0.01
+        n_train: 30
+      - text: On the per-sample paper's 16 kernels, loo is at least 2 points above the average kernel.
+        row: loo/all
+        against: average/all
+        rule: leads
+        value: 0.02
+        n_train: 30
+      - text: On those kernels, loo beats the best single kernel, picked by its test score.
+        row: loo/all
+        against: single/*
+        n_train: 30
+    figures:
+      - name: fig_noise
+        title: What eight noise kernels cost each method
+        kind: changes
+        caption: Left of zero, the noise did harm.
+        panels:
+          - {row: average/all+noise, against: average/all}
+          - {row: l1/all+noise, against: l1/all}
+          - {row: lp/all+noise, against: lp/all}
+          - {row: alignment/all+noise, against: alignment/all}
+          - {row: lp_beta/all+noise, against: lp_beta/all}
+          - {row: loo/all+noise, against: loo/all}
+          - {row: per_sample/all+noise, against: per_sample/all}

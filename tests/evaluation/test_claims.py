@@ -64,6 +64,21 @@ def test_reaches(margin, expected):
     assert verdict(np.full(7, margin), rule="reaches", value=0.667) == expected
 
 
+@pytest.mark.parametrize(
+    ("lead", "goal", "expected"),
+    [
+        (0.03, 0.03, Verdict.HOLDS),
+        (0.0299, 0.03, Verdict.FAILS),
+        (-0.003, -0.003, Verdict.HOLDS),
+        (-0.0031, -0.003, Verdict.FAILS),
+        (0.2, -0.003, Verdict.HOLDS),
+    ],
+)
+def test_leads_is_about_the_mean(lead, goal, expected):
+    skewed = lead + np.r_[0.2, np.full(20, -0.01)]
+    assert verdict(skewed, 0, rule="leads", value=goal) == expected
+
+
 def test_only_shared_repeats_are_compared():
     claim = Claim("text", "a/k", against="b/k")
     once = np.array([[0.5] * 8, [np.nan] * 8])
@@ -82,6 +97,9 @@ def test_only_shared_repeats_are_compared():
         ({"against": "b/k", "value": 0.5}, "takes no `value`"),
         ({"against": "b/k", "rule": "steadier"}, "needs `baseline`"),
         ({"rule": "reaches", "value": 66.7}, "fraction"),
+        ({"against": "b/k", "rule": "close", "value": -0.01}, "fraction"),
+        ({"against": "b/k", "rule": "leads", "value": -1}, "fraction"),
+        ({"against": "b/k", "rule": "leads"}, "needs `value`"),
     ],
 )
 def test_an_ill_formed_claim_is_refused(settings, message):

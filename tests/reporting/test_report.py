@@ -166,6 +166,17 @@ def test_every_figure_of_stand_in_data_is_marked(colour, objects):
     assert not marked(objects[0] / "figures/fig4b.png")
 
 
+def test_our_goals_are_judged_and_not_passed_off_as_a_papers(make_results, papers, tmp_path):
+    levels = {"loo/all": 0.65, "loo/all+noise": 0.62, "average/all": 0.6, "single/best": 0.7}
+    results = make_results(levels, CONCEPTS, repeats=3, metrics=("mean_recall",))
+    page = report(tmp_path, results, papers["noise_trial"])
+    claims = table(tmp_path, "claims")
+    assert claims["verdict"].tolist() == ["does not hold", "holds", "does not hold"]
+    assert set(claims["source"]) == {"our own check"}
+    assert "own goals, not a paper's claims" in page.text
+    assert (tmp_path / "figures/fig_noise.png").exists()
+
+
 def test_choices_are_shares(colour):
     chosen = table(colour[0], "choices").query("kernels == 'bow'")
     assert chosen[["value", "count", "share"]].to_numpy().tolist() == [
@@ -183,7 +194,7 @@ def test_an_empty_spec_tests_the_best_honest_row_and_repeats_exactly(make_result
         ["lp/k", "l1/k", "too few", 3],
         ["lp/k", "average/k", "too few", 3],
     ]
-    assert "Claims" not in page.text
+    assert "Verdicts" not in page.text
 
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
         report(tmp_path / "b", results)

@@ -36,6 +36,7 @@ class Claim:
     """A statement about `row`, which is `method/kernels`; `method/*` is that method's best row.
 
     better, worse: it scores above, or below, `against`.
+    leads: its score is at least `value` above that of `against`; a negative value allows a loss.
     close: it is within `value` of `against`.
     steadier: it loses less to `baseline` than `against` does.
     wins: it is ahead of `against` on at least the share `value` of the concepts.
@@ -44,7 +45,7 @@ class Claim:
 
     text: str
     row: str
-    rule: Literal["better", "worse", "close", "steadier", "wins", "reaches"] = "better"
+    rule: Literal["better", "worse", "leads", "close", "steadier", "wins", "reaches"] = "better"
     against: str | None = None
     baseline: str | None = None
     value: float | None = None
@@ -56,16 +57,17 @@ class Claim:
         needs = {
             "against": self.rule != "reaches",
             "baseline": self.rule == "steadier",
-            "value": self.rule in ("close", "wins", "reaches"),
+            "value": self.rule in ("leads", "close", "wins", "reaches"),
         }
         for setting, needed in needs.items():
             require(
                 (getattr(self, setting) is not None) == needed,
                 f"a claim with rule {self.rule} {'needs' if needed else 'takes no'} `{setting}`",
             )
+        floor = -1 if self.rule == "leads" else 0
         require(
-            self.value is None or 0 < self.value <= 1,
-            f"a claim's value is a fraction in (0, 1]; got {self.value}",
+            self.value is None or floor < self.value <= 1,
+            f"a claim's value is a fraction in ({floor}, 1]; got {self.value}",
         )
         require_rows(*self.rows)
 
@@ -89,8 +91,7 @@ def judge(claim: Claim, scores: Sequence[np.ndarray], alpha: float) -> Judgement
     value = claim.value or 0.0
     if claim.rule == "reaches":
         mean, std = overall(own)
-        reached = without_noise(np.array(mean - value)) >= 0
-        return Judgement(Verdict.HOLDS if reached else Verdict.FAILS, with_spread(mean, std))
+        return _reached(with_spread(mean, std), mean, value)
 
     if claim.rule == "steadier":
         losses = [np.maximum(-concept_means(each - others[1]), 0) for each in (own, others[0])]
@@ -106,11 +107,18 @@ def judge(claim: Claim, scores: Sequence[np.ndarray], alpha: float) -> Judgement
         f"{with_spread(*overall(own - others[0]), sign='+')}; "
         f"ahead on {ahead} and behind on {np.sum(differences < 0)} of {concepts} concepts"
     )
+    if claim.rule == "leads":
+        return _reached(ours, overall(own - others[0])[0], value)
     if claim.rule == "wins":
-        return Judgement(Verdict.HOLDS if ahead / concepts >= value else Verdict.FAILS, ours)
+        return _reached(ours, ahead / concepts, value)
     if claim.rule == "close":
         return _tested(ours, [value + differences, value - differences], alpha)
     return _tested(ours, [differences if claim.rule == "better" else -differences], alpha)
+
+
+def _reached(ours: str, figure: float, goal: float) -> Judgement:
+    reached = without_noise(np.array(figure - goal)) >= 0
+    return Judgement(Verdict.HOLDS if reached else Verdict.FAILS, ours)
 
 
 def _tested(ours: str, margins: list[np.ndarray], alpha: float) -> Judgement:

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 from PIL import Image, ImageOps
 
+from kernelweave.evaluation.claims import with_spread
+
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = COLOURS = (
     "#0072B2",
@@ -83,12 +85,22 @@ def name_columns(axes: Axes, names: Sequence[str]) -> None:
         axes.text(x, 0, label(name), transform=below, rotation=90, ha="center", va="top", size=size)
 
 
-def name_lines(axes: Axes, names: Sequence[str]) -> None:
+def name_lines(axes: Axes, names: Sequence[str], length: int = _NAME_LENGTH) -> None:
     """Write names beside y = 0, 1, ..., from the top down."""
     axes.set(ylim=(len(names) - 0.5, -0.5), yticks=[])
     left = axes.get_yaxis_transform() + ScaledTranslation(-0.06, 0, axes.figure.dpi_scale_trans)
     for y, name in enumerate(names):
-        axes.text(0, y, label(name), transform=left, ha="right", va="center", size=8)
+        axes.text(0, y, label(name, length), transform=left, ha="right", va="center", size=8)
+
+
+def points_on_lines(axes: Axes, means: np.ndarray, stds: np.ndarray, sign: str = "") -> None:
+    """A mean with its spread at y = 0, 1, ..., and the same in figures to the right."""
+    lines, across = np.arange(len(means)), axes.get_yaxis_transform()
+    axes.hlines(lines, 0, 1, "#EEEEEE", transform=across, lw=0.8, zorder=0)
+    axes.errorbar(means, lines, xerr=stds, fmt="o", color=BLUE, ms=5, capsize=2, lw=1)
+    for y, (mean, std) in enumerate(zip(means, stds, strict=True)):
+        axes.text(1.02, y, with_spread(mean, std, sign), transform=across, va="center", size=8)
+    axes.grid(axis="x")
 
 
 class Canvas:

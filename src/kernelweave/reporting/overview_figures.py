@@ -13,6 +13,7 @@ from kernelweave.reporting.canvas import (
     label,
     name_columns,
     name_lines,
+    points_on_lines,
     width_for,
 )
 from kernelweave.reporting.findings import Findings
@@ -28,14 +29,12 @@ def ranking(findings: Findings) -> Canvas:
     [axes] = canvas.axes
     lines = np.arange(len(rows))
     means, stds = np.transpose([scores.overall(row, scores.metric) for row in rows])
-    axes.errorbar(means, lines, xerr=stds, fmt="o", color=BLUE, ms=5, capsize=2, lw=1)
+    points_on_lines(axes, means, stds)
     twins = np.array([scores.overall(row.twin, scores.metric)[0] for row in rows])
     if not np.isnan(twins).all():
         axes.plot(twins, lines, "x", color=VERMILION, label="selected by the reported scores")
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
-    axes.hlines(lines, 0, 1, "#EEEEEE", transform=axes.get_yaxis_transform(), lw=0.8, zorder=0)
     axes.set_xlabel(f"{metric_name(scores.metric)} (mean ± standard deviation over repeats)")
-    axes.grid(axis="x")
     name_lines(axes, [row.name for row in rows])
     return canvas
 

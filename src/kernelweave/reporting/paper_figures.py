@@ -14,6 +14,8 @@ from kernelweave.reporting.canvas import (
     Canvas,
     label,
     name_columns,
+    name_lines,
+    points_on_lines,
     width_for,
 )
 from kernelweave.reporting.findings import Contrast, Findings
@@ -54,7 +56,7 @@ def curves(figure: Figure, findings: Findings) -> Canvas | None:
 
 
 def differences(figure: Figure, findings: Findings) -> Canvas | None:
-    contrasts = [found[-1] for panel in figure.panels if (found := findings.compare(panel))]
+    contrasts = _contrasts(figure, findings)
     if not contrasts:
         return None
     concepts = findings.scores.concepts
@@ -110,6 +112,26 @@ def _bars(axes: Axes, contrast: Contrast, twin: Contrast | None) -> None:
     axes.grid(axis="y")
 
 
+def changes(figure: Figure, findings: Findings) -> Canvas | None:
+    contrasts = _contrasts(figure, findings)
+    if not contrasts:
+        return None
+    canvas = Canvas(figure.title, 5, 0.3 * len(contrasts) + 0.2)
+    [axes] = canvas.axes
+    means, stds = np.transpose([(contrast.mean, contrast.std) for contrast in contrasts])
+    axes.axvline(0, c=INK, lw=0.8)
+    points_on_lines(axes, means, stds, sign="+")
+    metrics = " or ".join(dict.fromkeys(metric_name(contrast.metric) for contrast in contrasts))
+    axes.set_xlabel(f"difference in {metrics} (mean ± standard deviation over repeats)")
+    name_lines(axes, [f"{each.row.name} minus {each.against.name}" for each in contrasts], 50)
+    return canvas
+
+
+def _contrasts(figure: Figure, findings: Findings) -> list[Contrast]:
+    """The panels that were run, each at its largest size."""
+    return [found[-1] for panel in figure.panels if (found := findings.compare(panel))]
+
+
 def slant(figure: Figure, findings: Findings) -> Canvas:
     from kernelweave.kernels.phocol import slant as slant_of  # spares other reports Numba
 
@@ -135,4 +157,4 @@ def slant(figure: Figure, findings: Findings) -> Canvas:
     return canvas
 
 
-KINDS = {"curves": curves, "differences": differences, "slant": slant}
+KINDS = {"curves": curves, "differences": differences, "changes": changes, "slant": slant}

@@ -47,12 +47,13 @@ class Figure:
     """curves: `rows` against the training size, with `published` points at the sizes run.
 
     differences: a panel of per-concept bars for each of `panels`.
+    changes: a line for each of `panels`, with the mean difference and its spread.
     slant: how the slant orders three histograms.
     """
 
     name: str  # of the file
     title: str
-    kind: Literal["curves", "differences", "slant"]
+    kind: Literal["curves", "differences", "changes", "slant"]
     caption: str = ""
     rows: tuple[str, ...] = ()
     published: tuple[PublishedPoint, ...] = ()
@@ -63,10 +64,12 @@ class Figure:
             re.fullmatch(r"fig[\w-]*", self.name, re.ASCII),
             f"a figure's name is `fig` and then letters, digits, _ or -; got {self.name!r}",
         )
-        for setting, kind in (("rows", "curves"), ("panels", "differences")):
+        needs = {"rows": self.kind == "curves", "panels": self.kind in ("differences", "changes")}
+        for setting, needed in needs.items():
             require(
-                bool(getattr(self, setting)) == (self.kind == kind),
-                f"figure {self.name}: `{setting}` goes with kind {kind}, which needs it",
+                bool(getattr(self, setting)) == needed,
+                f"figure {self.name} of kind {self.kind} "
+                f"{'needs' if needed else 'takes no'} `{setting}`",
             )
         require_rows(*self.rows)
 
@@ -93,7 +96,7 @@ class PublishedTable:
 class ReportSpec:
     """Whatever names a row that was not run is reported as not run."""
 
-    paper: str = ""  # the source of the claims
+    paper: str = ""  # the source of the claims; shown above them
     headline: tuple[str, ...] = ()  # the rows to rank and to show by concept; default: all
     claims: tuple[Claim, ...] = ()
     comparisons: tuple[Comparison, ...] = ()  # beside those of the claims and the figures
