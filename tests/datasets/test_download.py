@@ -102,12 +102,13 @@ def files_in(folder):
 
 def test_nested_archive_is_downloaded_once(server, unpack, tmp_path, capsys):
     source = caltech(server.url)
-    assert source.local_archives(tmp_path / "data", tmp_path / "cache") is None
+    places = source.archives[0], tmp_path / "data", tmp_path / "cache"
+    assert source.local_archive(*places) is None
     assert ClassFolders().read(unpack(source)).ids == IDS
     assert "100%" in capsys.readouterr().err
     assert ClassFolders().read(unpack(source, "again")).ids == IDS
     assert server.requests == 1
-    assert source.local_archives(tmp_path / "data", tmp_path / "cache")
+    assert source.local_archive(*places).parent == tmp_path / "cache"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["again", "cache", "out"]
 
 
@@ -125,7 +126,7 @@ def test_nested_archive_is_downloaded_once(server, unpack, tmp_path, capsys):
 def test_the_users_archive_is_used_and_left_alone(server, unpack, make, name, content):
     data, source = make(texts={f"data/{name}": content}) / "data", caltech(server.url)
     assert source.find(data) is None
-    assert source.local_archives(data, data.parent / "cache") == [data / name]
+    assert source.local_archive(source.archives[0], data, data.parent / "cache") == data / name
     assert ClassFolders().read(unpack(source)).ids == IDS
     assert files_in(data) == {data / name: content}
     assert server.requests == 0
@@ -142,7 +143,6 @@ def test_data_unpacked_by_hand_is_found(make, above):
 def test_a_source_without_archives(make, unpack):
     source, data = Source("mine", origin="Ask the library."), make("data/mine/.DS_Store") / "data"
     assert source.find(data) is None
-    assert source.local_archives(data, data) is None
     with pytest.raises(InputError, match=r"(?s)Ask the library.*files in .*data/mine"):
         unpack(source)
     make("data/mine/labels.csv")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kernelweave.evaluation import significance
+from kernelweave.evaluation import means, significance
 from kernelweave.evaluation.significance import pairs_needed, signed_rank
 
 
@@ -70,5 +70,5 @@ def test_a_concept_without_pairs_does_not_count_in_the_correction():
 
 def test_overall_averages_concepts_first_and_skips_what_is_missing():
     scores = np.array([[0.2, 0.4], [0.7, np.nan], [np.nan, np.nan]])
-    assert significance.overall(scores) == pytest.approx((0.5, np.std([0.3, 0.7], ddof=1)))
-    assert np.isnan(significance.overall(scores[:1])[1])
+    assert means.overall(scores) == pytest.approx((0.5, np.std([0.3, 0.7], ddof=1)))
+    assert np.isnan(means.overall(scores[:1])[1])

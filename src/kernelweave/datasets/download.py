@@ -1,31 +1,17 @@
 """Archives, the user's or downloaded, -> a folder that a reader can read."""
 
-import gzip
-import lzma
-import tarfile
-import zipfile
-import zlib
 from pathlib import Path
 
 import pooch
 
-from kernelweave.datasets.listing import entries, walk
-from kernelweave.datasets.source import Archive, Source, is_archive
+from kernelweave.datasets.archives import DAMAGE, extract
+from kernelweave.datasets.listing import entries
+from kernelweave.datasets.source import Archive, Source
 from kernelweave.errors import InputError, require
 from kernelweave.files import whole
 
 TIMEOUT_SECONDS = 30  # of silence from the server, not for the whole file
-_MAX_NESTING = 3
 _BLOCK_BYTES = 1 << 18
-_DAMAGE = (
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    RuntimeError,  # a zip with a password, or an unknown compression
-)
 
 
 def unpack(source: Source, data_dir: Path, cache_dir: Path, target: Path) -> None:
@@ -36,8 +22,8 @@ def unpack(source: Source, data_dir: Path, cache_dir: Path, target: Path) -> Non
         tree = draft.with_name(f"{draft.name}-unpacked")
         for archive, file in zip(source.archives, files, strict=True):
             try:
-                _extract(file, tree / archive.into)
-            except _DAMAGE as error:
+                extract(file, tree / archive.into)
+            except DAMAGE as error:
                 if file == archive.cached(cache_dir):
                     file.unlink()
                     fix = "The download was discarded: run again."
@@ -87,32 +73,6 @@ def _is_intact(file: Path, archive: Archive) -> bool:
         return True
     algorithm, _, digest = archive.checksum.partition(":")
     return pooch.file_hash(str(file), algorithm) == digest.lower()
-
-
-def _extract(file: Path, folder: Path, depth: int = 1) -> None:
-    """Unpack an archive and those inside it. Only plain files are made, all within `folder`."""
-    if depth > _MAX_NESTING:
-        raise tarfile.ReadError(f"archives are nested more than {_MAX_NESTING} deep")
-    folder.mkdir(parents=True, exist_ok=True)
-    if tarfile.is_tarfile(file):
-        with tarfile.open(file) as tar:
-            names = []
-            for member in filter(tarfile.TarInfo.isfile, tar):
-                tar.extract(member, folder, set_attrs=False, filter="data")
-                names.append(member.name)
-            # Compressed data is checked only when it is read to its end.
-            while tar.fileobj.read(_BLOCK_BYTES):
-                pass
-    else:
-        with zipfile.ZipFile(file) as zipped:
-            zipped.extractall(folder)
-            names = zipped.namelist()
-    if inner_names := set(filter(is_archive, names)):
-        for name in list(walk(folder)):
-            if name in inner_names or f"./{name}" in inner_names:
-                inner = folder / name
-                _extract(inner, inner.parent, depth + 1)
-                inner.unlink()
 
 
 def _data_folder(source: Source, tree: Path) -> Path:

@@ -6,14 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from kernelweave.datasets.archives import ARCHIVE_SUFFIXES, is_archive
 from kernelweave.datasets.listing import is_image, walk
 from kernelweave.errors import require
-
-ARCHIVE_SUFFIXES = (".zip", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tar.xz")
-
-
-def is_archive(name: str) -> bool:
-    return name.lower().endswith(ARCHIVE_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -75,11 +70,6 @@ class Source:
                 )
                 return doubled if only_child else place
         return None
-
-    def local_archives(self, data_dir: Path, cache_dir: Path) -> list[Path] | None:
-        """One file an archive, if nothing needs to be downloaded."""
-        found = [self.local_archive(archive, data_dir, cache_dir) for archive in self.archives]
-        return list(filter(None, found)) if found and all(found) else None
 
     def local_archive(self, archive: Archive, data_dir: Path, cache_dir: Path) -> Path | None:
         """The user's copy of an archive, or of the inner one named after `folder`, or our own."""

@@ -8,13 +8,8 @@ from typing import Literal
 import numpy as np
 
 from kernelweave.errors import require
-from kernelweave.evaluation.significance import (
-    concept_means,
-    overall,
-    shared,
-    signed_rank,
-    without_noise,
-)
+from kernelweave.evaluation.means import concept_means, overall, shared, with_spread, without_noise
+from kernelweave.evaluation.significance import signed_rank
 
 
 class Verdict(StrEnum):
@@ -133,8 +128,3 @@ def _tested(ours: str, margins: list[np.ndarray], alpha: float) -> Judgement:
         verdict = Verdict.HOLDS if outcome > 0 else Verdict.NOT_SIGNIFICANT
     weakest = min(tests, key=lambda test: (test.outcome(alpha), -test.p))
     return Judgement(verdict, ours, weakest.p)
-
-
-def with_spread(mean: float, std: float, sign: str = "") -> str:
-    """A single repeat has no spread."""
-    return f"{mean:{sign}.4f}" + ("" if np.isnan(std) else f" ± {std:.4f}")

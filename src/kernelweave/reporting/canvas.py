@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 from PIL import Image, ImageOps
 
-from kernelweave.evaluation.claims import with_spread
+from kernelweave.evaluation.means import with_spread
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = COLOURS = (

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelweave.evaluation import significance
+from kernelweave.evaluation import means, significance
 from kernelweave.evaluation.claims import Claim, Judgement, Verdict, judge
 from kernelweave.reporting.scores import Row, Scores
 from kernelweave.reporting.spec import Comparison, ReportSpec
@@ -16,10 +16,10 @@ class Contrast:
 
     def __init__(self, scores: Scores, row: Row, against: Row, metric: str, alpha: float) -> None:
         self.row, self.against, self.metric, self.alpha = row, against, metric, alpha
-        self.differences = significance.without_noise(scores[row, metric] - scores[against, metric])
-        self.mean, self.std = significance.overall(self.differences)
-        self.concept_means = significance.concept_means(self.differences)
-        self.concept_stds = significance.mean_and_std(self.differences)[1]
+        self.differences = means.without_noise(scores[row, metric] - scores[against, metric])
+        self.mean, self.std = means.overall(self.differences)
+        self.concept_means = means.concept_means(self.differences)
+        self.concept_stds = means.mean_and_std(self.differences)[1]
         self.across = significance.signed_rank(self.concept_means)
         self.ahead = int(np.sum(self.concept_means > 0))
         self.behind = int(np.sum(self.concept_means < 0))

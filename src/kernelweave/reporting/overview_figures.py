@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from kernelweave.evaluation.significance import mean_and_std
+from kernelweave.evaluation.means import mean_and_std
 from kernelweave.reporting.canvas import (
     BLUE,
     GREY,

@@ -15,9 +15,10 @@ import pandas as pd
 from PIL import Image
 
 from kernelweave.errors import InputError
-from kernelweave.evaluation.claims import Verdict, with_spread
+from kernelweave.evaluation.claims import Verdict
+from kernelweave.evaluation.means import mean_and_std, with_spread
 from kernelweave.evaluation.results import ROW, Results
-from kernelweave.evaluation.significance import mean_and_std, pairs_needed
+from kernelweave.evaluation.significance import pairs_needed
 from kernelweave.reporting.findings import Findings
 from kernelweave.reporting.scores import Row, Scores, by_row, metric_name
 from kernelweave.reporting.spec import About, PublishedTable, ReportSpec

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kernelweave.errors import require
+from kernelweave.evaluation.means import overall
 from kernelweave.evaluation.results import PAPER_SELECTION, ROW, Results
-from kernelweave.evaluation.significance import overall
 
 _METRIC_NAMES = {"mean_recall": "mean recall", "ap": "AP", "auc": "AUC", "f1": "F-score"}
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from kernelweave.evaluation.means import mean_and_std
 from kernelweave.evaluation.results import ROW, Results
-from kernelweave.evaluation.significance import SignedRank, benjamini_hochberg, mean_and_std
+from kernelweave.evaluation.significance import SignedRank, benjamini_hochberg
 from kernelweave.reporting.findings import Contrast, Findings
 from kernelweave.reporting.scores import Row, Scores, by_row
 from kernelweave.reporting.spec import About
