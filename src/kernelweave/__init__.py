@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kernelweave.errors import InputError as InputError
+    from kernelweave.estimators.baselines import AlignmentMKLClassifier as AlignmentMKLClassifier
+    from kernelweave.estimators.baselines import LPBetaClassifier as LPBetaClassifier
     from kernelweave.estimators.classifiers import (
         LeaveOneOutMKLClassifier as LeaveOneOutMKLClassifier,
     )
@@ -18,10 +20,12 @@ if TYPE_CHECKING:
 
 # Imported on use, so that a workflow job does not wait for scikit-learn.
 _MODULES = {
+    "AlignmentMKLClassifier": "kernelweave.estimators.baselines",
     "ColourHistograms": "kernelweave.estimators.image_transformers",
     "ImageKernels": "kernelweave.estimators.image_transformers",
     "InputError": "kernelweave.errors",
     "Kernel": "kernelweave.estimators.kernel",
+    "LPBetaClassifier": "kernelweave.estimators.baselines",
     "LeaveOneOutMKLClassifier": "kernelweave.estimators.classifiers",
     "MKLClassifier": "kernelweave.estimators.classifiers",
     "MKLRegressor": "kernelweave.estimators.regressor",

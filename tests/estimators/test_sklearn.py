@@ -19,14 +19,22 @@ from sklearn.utils.estimator_checks import (
 )
 
 from kernelweave import (
+    AlignmentMKLClassifier,
     Kernel,
     LeaveOneOutMKLClassifier,
+    LPBetaClassifier,
     MKLClassifier,
     MKLRegressor,
     PerSampleMKLClassifier,
 )
 
-CLASSIFIERS = [MKLClassifier, PerSampleMKLClassifier, LeaveOneOutMKLClassifier]
+CLASSIFIERS = [
+    MKLClassifier,
+    PerSampleMKLClassifier,
+    LeaveOneOutMKLClassifier,
+    AlignmentMKLClassifier,
+    LPBetaClassifier,
+]
 ESTIMATORS = [*CLASSIFIERS, MKLRegressor]
 
 

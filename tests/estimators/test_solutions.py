@@ -9,14 +9,22 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC, SVR
 
 from kernelweave import (
+    AlignmentMKLClassifier,
     LeaveOneOutMKLClassifier,
+    LPBetaClassifier,
     MKLClassifier,
     MKLRegressor,
     PerSampleMKLClassifier,
 )
 
 RAW = {"kernels": "precomputed", "normalize": None, "tol": 1e-7}
-CLASSIFIERS = [MKLClassifier, PerSampleMKLClassifier, LeaveOneOutMKLClassifier]
+CLASSIFIERS = [
+    MKLClassifier,
+    PerSampleMKLClassifier,
+    LeaveOneOutMKLClassifier,
+    AlignmentMKLClassifier,
+    LPBetaClassifier,
+]
 
 
 @pytest.mark.parametrize("p", [1, 1 + 1e-9, 4 / 3, 2, 1e300, np.inf])

@@ -121,7 +121,17 @@ class MKLClassifier(BaseMKLClassifier, BaseLpMKL):
         return float(np.mean(precisions)) if precisions else 0.0
 
 
-class PerSampleMKLClassifier(BaseMKLClassifier):
+class BasePerSampleClassifier(BaseMKLClassifier):
+    """For the methods whose solutions have kernel weights for each training sample."""
+
+    def _publish(self, solution: Solution, rows: TrainingRows) -> None:
+        super()._publish(solution, rows)
+        assert solution.sample_weights is not None
+        self.per_sample_weights_ = solution.sample_weights[:, rows.merged_into]
+        self.chosen_ = solution.chosen
+
+
+class PerSampleMKLClassifier(BasePerSampleClassifier):
     """Per-sample multiple kernel learning: each support vector has its own kernel weights.
 
     Parameters
@@ -186,12 +196,6 @@ class PerSampleMKLClassifier(BaseMKLClassifier):
         else:
             method = PerSample(C=self.C, tol=self.tol, seed=seed)
         return method if self.max_rounds is None else replace(method, max_rounds=self.max_rounds)
-
-    def _publish(self, solution: Solution, rows: TrainingRows) -> None:
-        super()._publish(solution, rows)
-        assert solution.sample_weights is not None
-        self.per_sample_weights_ = solution.sample_weights[:, rows.merged_into]
-        self.chosen_ = solution.chosen
 
 
 class LeaveOneOutMKLClassifier(BaseMKLClassifier):

@@ -7,6 +7,8 @@ METHODS = {
     "uniform": "kernelweave.solvers.fixed_weights:Uniform",
     "l1": "kernelweave.solvers.l1:L1",
     "lp": "kernelweave.solvers.lp:Lp",
+    "alignment": "kernelweave.solvers.alignment:Alignment",
+    "lp_beta": "kernelweave.solvers.lp_beta:LpBeta",
     "per_sample": "kernelweave.solvers.per_sample:PerSample",
     "per_sample_printed": "kernelweave.solvers.per_sample_printed:PerSamplePrinted",
     "loo": "kernelweave.solvers.leave_one_out:LeaveOneOut",
