@@ -220,6 +220,7 @@ reports:
 
   # The rest reproduces no paper.
   stronger_objects:
+    headline: [loo/plus, per_sample/plus, average/plus, l1/plus, lp/plus, alignment/plus, lp_beta/plus, single/*]
     claims:
       - text: >-
           With no pretrained model, loo reaches 78% mean recall with 30 training images a class.
@@ -250,6 +251,9 @@ reports:
           - {row: loo/plus, against: average/plus}
 
   deep_objects:
+    headline:
+      [loo/deep+plus, per_sample/deep+plus, average/deep+plus, l1/deep+plus, lp/deep+plus,
+       alignment/deep+plus, lp_beta/deep+plus, loo/deep, average/deep, single/*]
     claims:
       - text: With a pretrained embedding, loo reaches 95% mean recall with 30 training images a class.
         row: loo/deep+plus
@@ -282,6 +286,9 @@ reports:
           - {row: loo/deep+plus, against: loo/deep}
 
   stronger_concepts:
+    headline:
+      [loo/plus, per_sample/plus, average/plus, l1/plus, lp/plus, alignment/plus, lp_beta/plus, single/*,
+       lp/bow+phocol]
     claims:
       - text: >-
           On the stronger features, loo is at least 0.03 mean AP above the headline of our
@@ -302,6 +309,10 @@ reports:
           - {row: loo/plus, against: lp/bow+phocol}
 
   noise_trial:
+    headline:
+      [loo/all, per_sample/all, average/all, l1/all, lp/all, alignment/all, lp_beta/all, single/*,
+       loo/all+noise, per_sample/all+noise, average/all+noise, l1/all+noise, lp/all+noise,
+       alignment/all+noise, lp_beta/all+noise]
     claims:
       - text: Eight kernels of pure noise cost loo under 1 point.
         row: loo/all+noise

@@ -6,11 +6,13 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 from scipy import stats
 
 from kernelweave.errors import InputError
 from kernelweave.evaluation.results import ROW
+from kernelweave.reporting.bands import Bands
 from kernelweave.reporting.canvas import Canvas, drawing, label
 from kernelweave.reporting.report import write_report
 from kernelweave.reporting.spec import About, ReportSpec
@@ -259,6 +261,23 @@ def test_no_scores_is_an_error_that_says_why(make_results, tmp_path):
 def test_labels_are_one_short_line_that_the_font_can_draw():
     assert label("é$_猫\n") == r"é$_\u732b\n"
     assert label("a" * 40 + "_1") == "a" * 16 + "…" + "a" * 13 + "_1"
+
+
+@pytest.mark.parametrize("count", [1, 53, 101])
+def test_each_name_stands_under_its_column_and_touches_nothing(count):
+    names = [f"crocodile_head_{i}" for i in range(count)]
+    with drawing():
+        canvas = Bands("Title", names, 2, panels=2)
+        for bands in canvas.panels:
+            shown = [(axes, text) for axes in bands for text in axes.texts]
+            assert [text.get_text() for _, text in shown] == names
+            for x, (axes, text) in enumerate(shown):
+                assert axes.get_xlim()[0] < text.get_position()[0] == x < axes.get_xlim()[1]
+        renderer = FigureCanvasAgg(canvas.figure).get_renderer()
+        boxes = [text.get_window_extent(renderer) for axes in canvas.axes for text in axes.texts]
+    boxes += [axes.bbox for axes in canvas.axes]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert canvas.axes[0].bbox.width <= 1000  # so that the page need not shrink it
 
 
 def test_a_figure_is_cropped_to_its_content():

@@ -15,18 +15,18 @@ from PIL import Image, ImageOps
 
 from kernelweave.evaluation.means import with_spread
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = COLOURS = (
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Their yellow is too pale.
+BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = COLOURS = (
     "#0072B2",
     "#D55E00",
     "#009E73",
     "#CC79A7",
     "#E69F00",
     "#56B4E9",
+    "#000000",
 )
 GREY, INK = "#BBBBBB", "#333333"
 
-_MAX_NAMES = 130  # along one axis; more cannot be read
 _NAME_LENGTH = 32
 _MARGIN = 3.0  # inches around the plots, for labels; what stays blank is cropped
 
@@ -66,23 +66,6 @@ def _drawable(character: str) -> str:
     if character.isprintable() and font.get_char_index(ord(character)):
         return character
     return ascii(character)[1:-1]
-
-
-def width_for(concepts: int) -> float:
-    """Inches for a plot with a column for each concept."""
-    return float(np.clip(0.16 * concepts, 6.5, 12.5))
-
-
-def name_columns(axes: Axes, names: Sequence[str]) -> None:
-    """Write names under x = 0, 1, ... Plain texts are several times cheaper than ticks."""
-    axes.set(xlim=(-0.7, len(names) - 0.3), xticks=[])
-    if len(names) > _MAX_NAMES:
-        axes.set_xlabel(f"{len(names)} columns, named in the tables")
-        return
-    below = axes.get_xaxis_transform() + ScaledTranslation(0, -0.05, axes.figure.dpi_scale_trans)
-    size = 8 if len(names) <= 80 else 7
-    for x, name in enumerate(names):
-        axes.text(x, 0, label(name), transform=below, rotation=90, ha="center", va="top", size=size)
 
 
 def name_lines(axes: Axes, names: Sequence[str], length: int = _NAME_LENGTH) -> None:

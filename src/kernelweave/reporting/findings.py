@@ -73,6 +73,7 @@ class Findings:
         self.ranking = scores.ranking(spec.headline)
         self.best = self.ranking[0]
         self.others = [row for row in scores.ranking() if row not in self.ranking]
+        self.curve_rows = [row for figure in spec.figures for row in figure.rows]
         self.rulings = [self._rule(claim) for claim in spec.claims]
 
         asked = [

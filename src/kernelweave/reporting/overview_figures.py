@@ -2,24 +2,23 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from kernelweave.evaluation.means import mean_and_std
+from kernelweave.reporting.bands import Bands
 from kernelweave.reporting.canvas import (
     BLUE,
     GREY,
     VERMILION,
     Canvas,
     label,
-    name_columns,
     name_lines,
     points_on_lines,
-    width_for,
 )
 from kernelweave.reporting.findings import Findings
 from kernelweave.reporting.scores import Row, metric_name
 
 _MAX_LINES = 40
+_VISIBLE_SHARE = 0.02
 
 
 def ranking(findings: Findings) -> Canvas:
@@ -44,47 +43,39 @@ def per_class(findings: Findings) -> Canvas:
     means, stds = mean_and_std(scores[best, scores.metric])
     order = np.argsort(-means, kind="stable")
     columns = np.arange(len(order))
-    canvas = Canvas(f"Scores by concept at N = {best.n_train}", width_for(len(order)), 2.6)
-    [axes] = canvas.axes
+    names = [scores.concepts[i] for i in order]
+    canvas = Bands(f"Scores by concept at N = {best.n_train}", names, 2.2)
     rivals = [
         mean_and_std(scores[row, scores.metric])[0][order]
         for row in findings.ranking[1:]
         if row.n_train == best.n_train
     ]
-    handles: list = [
-        axes.errorbar(columns, means[order], stds[order], fmt="o", c=BLUE, ms=3.5, lw=1)
-    ]
-    names = [f"{label(best.name)}, ± standard deviation over repeats"]
+    for axes in canvas.axes:
+        own = axes.errorbar(columns, means[order], stds[order], fmt="o", c=BLUE, ms=3.5, lw=1)
+        [rest] = axes.plot(np.tile(columns, len(rivals)), np.ravel(rivals), "_", c=GREY, zorder=1)
+        axes.set(ylabel=metric_name(scores.metric), ylim=(-0.02, 1.02))
+        axes.grid(axis="y")
+    keys: dict = {f"{label(best.name)}, ± standard deviation over repeats": own}
     if rivals:
-        handles += axes.plot(np.tile(columns, len(rivals)), np.ravel(rivals), "_", c=GREY, zorder=1)
-        names.append("the other ranked rows")
-    axes.legend(handles, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
-    axes.set(ylabel=metric_name(scores.metric), ylim=(-0.02, 1.02))
-    axes.grid(axis="y")
-    name_columns(axes, [scores.concepts[i] for i in order])
+        keys["the other ranked rows"] = rest
+    canvas.axes[0].legend(
+        keys.values(), keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0
+    )
     return canvas
 
 
 def weights(learned: dict[Row, pd.DataFrame]) -> Canvas:
-    means = [_shares(table).mean() for table in list(learned.values())[:_MAX_LINES]]
-    table = pd.concat(means, axis=1, sort=False).T
-    width = float(np.clip(0.3 * table.shape[1], 3.5, 11))
-    canvas = Canvas("Kernel weights, mean over concepts", width, 0.22 * len(table))
-    _heat_map(canvas.axes[0], table.to_numpy())
-    name_lines(canvas.axes[0], [row.name for row in learned][:_MAX_LINES])
-    name_columns(canvas.axes[0], list(map(str, table.columns)))
-    return canvas
+    means = {row.name: _shares(learned[row]).mean() for row in list(learned)[:_MAX_LINES]}
+    return _heat_map("Kernel weights, mean over concepts", pd.concat(means, axis=1, sort=False).T)
 
 
-def weights_per_class(row: Row, table: pd.DataFrame) -> Canvas:
-    heaviest = _shares(table).mean().nlargest(_MAX_LINES).index
-    shares = _shares(table).loc[:, table.columns.isin(heaviest)].T
+def weights_per_class(learned: dict[Row, pd.DataFrame]) -> Canvas:
+    """Of the best row whose concepts differ visibly, if there is one."""
+    row = max(learned, key=lambda each: _shares(learned[each]).std().max() > _VISIBLE_SHARE)
+    shares = _shares(learned[row])
+    heaviest = shares.columns.isin(shares.mean().nlargest(_MAX_LINES).index)
     title = f"Kernel weights of {label(row.name)} at N = {row.n_train}"
-    canvas = Canvas(title, width_for(len(table)), 0.17 * len(shares))
-    _heat_map(canvas.axes[0], shares.to_numpy())
-    name_lines(canvas.axes[0], list(map(str, shares.index)))
-    name_columns(canvas.axes[0], list(map(str, shares.columns)))
-    return canvas
+    return _heat_map(title, shares.loc[:, heaviest].T)
 
 
 def _shares(table: pd.DataFrame) -> pd.DataFrame:
@@ -92,10 +83,15 @@ def _shares(table: pd.DataFrame) -> pd.DataFrame:
     return table.div(table.sum(axis=1), axis=0)
 
 
-def _heat_map(axes: Axes, shares: np.ndarray) -> None:
-    mesh = axes.pcolormesh(*(np.arange(n + 1) - 0.5 for n in shares.shape[::-1]), shares, vmin=0)
-    mesh.set_cmap("cividis")
-    axes.spines[:].set_visible(False)
-    width, height = np.array(axes.bbox.size) / axes.figure.dpi
-    scale = axes.inset_axes((1 + 0.1 / width, 1 - 1.2 / height, 0.12 / width, 1.2 / height))
-    axes.figure.colorbar(mesh, cax=scale, label="share of the weight")
+def _heat_map(title: str, shares: pd.DataFrame) -> Canvas:
+    canvas = Bands(title, list(map(str, shares.columns)), 0.18 * len(shares))
+    edges = [np.arange(n + 1) - 0.5 for n in shares.shape[::-1]]
+    for axes in canvas.axes:
+        mesh = axes.pcolormesh(*edges, shares.to_numpy(), vmin=0, cmap="cividis")
+        axes.spines[:].set_visible(False)
+        name_lines(axes, list(map(str, shares.index)))
+    top = canvas.axes[0]
+    width, height = np.array(top.bbox.size) / top.figure.dpi
+    scale = top.inset_axes((1 + 0.1 / width, 1 - 1.2 / height, 0.12 / width, 1.2 / height))
+    top.figure.colorbar(mesh, cax=scale, label="share of the weight")
+    return canvas

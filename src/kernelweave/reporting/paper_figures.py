@@ -1,10 +1,14 @@
 """The kinds of figure that a report's spec can ask for. Each is None if its rows were not run."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 
+from kernelweave.evaluation.means import with_spread
+from kernelweave.reporting.bands import Bands
 from kernelweave.reporting.canvas import (
     BLUE,
     COLOURS,
@@ -13,16 +17,15 @@ from kernelweave.reporting.canvas import (
     VERMILION,
     Canvas,
     label,
-    name_columns,
     name_lines,
     points_on_lines,
-    width_for,
 )
 from kernelweave.reporting.findings import Contrast, Findings
 from kernelweave.reporting.scores import metric_name
 from kernelweave.reporting.spec import Figure
 
-_MARKERS = "osD^vPX"
+_MARKERS = "osD^vPXh"  # one more than the colours, so that no pair comes round soon
+_LINES = ("-", "--", ":", "-.")
 _SIGNIFICANT = ((1, "^", BLUE, 0.96), (-1, "v", VERMILION, 0.04))  # outcome, mark, colour, height
 
 
@@ -37,16 +40,30 @@ def curves(figure: Figure, findings: Findings) -> Canvas | None:
     sizes = scores.sizes
     published = [point for point in figure.published if point.n_train in sizes]
     handles: list = []
-    for i, found in enumerate(series.values()):
+    # A method looks the same in all of a report's curves, and the line tells the kernel set.
+    methods = _distinct(findings.curve_rows, part=0)
+    sets = _distinct(series, part=2)
+    for i, (name, found) in enumerate(series.items()):
         x = np.searchsorted(sizes, list(found)) + 0.03 * (i - (len(series) - 1) / 2)
         means, stds = np.transpose([scores.overall(row, scores.metric) for [row] in found.values()])
-        look = {"marker": _MARKERS[i % len(_MARKERS)], "color": COLOURS[i % len(COLOURS)]}
+        method, _, kernels = name.partition("/")
+        m, k = methods.index(method), sets.index(kernels)
+        look = {
+            "marker": _MARKERS[m % len(_MARKERS)],
+            "color": COLOURS[m % len(COLOURS)],
+            "ls": _LINES[k % len(_LINES)],
+            "mfc": "white" if k % 2 else None,  # one size alone draws no line
+        }
         handles.append(axes.errorbar(x, means, stds, ms=5, lw=1.2, capsize=2, **look))  # type: ignore[arg-type]
     for point in published:
         handles += axes.plot(sizes.index(point.n_train), point.value, "*", c="black", ms=11)
     names = [*series, *(point.label for point in published)]
     axes.legend(
-        handles, [label(name, 36) for name in names], loc="upper left", bbox_to_anchor=(1, 1)
+        handles,
+        [label(name, 36) for name in names],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        handlelength=3.5,
     )
     axes.set_xticks(range(len(sizes)), map(str, sizes))
     axes.set(xlim=(-0.3, len(sizes) - 0.7), xlabel="training size N")
@@ -55,17 +72,25 @@ def curves(figure: Figure, findings: Findings) -> Canvas | None:
     return canvas
 
 
+def _distinct(names: Iterable[str], part: int) -> list[str]:
+    return list(dict.fromkeys(name.partition("/")[part] for name in names))
+
+
 def differences(figure: Figure, findings: Findings) -> Canvas | None:
     contrasts = _contrasts(figure, findings)
     if not contrasts:
         return None
-    concepts = findings.scores.concepts
-    panels = len(contrasts)
-    canvas = Canvas(figure.title, width_for(len(concepts)), 2.4 * panels, nrows=panels, hspace=0.25)
+    canvas = Bands(figure.title, findings.scores.concepts, 1.9, len(contrasts))
     twins = [findings.papers_way(contrast) for contrast in contrasts]
-    for axes, contrast, twin in zip(canvas.axes, contrasts, twins, strict=True):
-        _bars(axes, contrast, twin)
-    name_columns(canvas.axes[-1], concepts)
+    for bands, contrast, twin in zip(canvas.panels, contrasts, twins, strict=True):
+        for axes in bands:
+            _bars(axes, contrast, twin)
+        bands[0].set_title(
+            f"{label(contrast.row.name)} minus {label(contrast.against.name)} at "
+            f"N = {contrast.row.n_train}: {with_spread(contrast.mean, contrast.std, '+')}\n"
+            f"{contrast.tally}",
+            pad=3,
+        )
 
     keys = {"± standard deviation\nover repeats": Line2D([], [], c=INK, marker="|", ms=10, ls="")}
     if any(contrast.enough_repeats for contrast in contrasts):
@@ -102,13 +127,7 @@ def _bars(axes: Axes, contrast: Contrast, twin: Contrast | None) -> None:
             axes.plot(x, np.full(len(x), height), marker, c=colour, mfc=fill, ms=5, transform=edge)
     axes.margins(y=0.12)
     axes.autoscale_view()
-    axes.set(xlim=(-0.7, len(means) - 0.3), xticks=[])
     axes.set_ylabel(f"difference in {metric_name(contrast.metric)}")
-    axes.set_title(
-        f"{label(contrast.row.name)} minus {label(contrast.against.name)} at "
-        f"N = {contrast.row.n_train}: mean {contrast.mean:+.4f}\n{contrast.tally}",
-        pad=3,
-    )
     axes.grid(axis="y")
 
 

@@ -64,6 +64,5 @@ def _draw(
     if learned:
         canvases["weights"] = overview_figures.weights(learned)
     if by_concept:
-        best = next(iter(by_concept))
-        canvases["weights_per_class"] = overview_figures.weights_per_class(best, by_concept[best])
+        canvases["weights_per_class"] = overview_figures.weights_per_class(by_concept)
     return canvases
