@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from kernelweave.errors import require
 from kernelweave.estimators.feature_kernels import FeatureKernels
 from kernelweave.estimators.kernel import parse_kernels
-from kernelweave.estimators.kernel_checks import check_finite
 from kernelweave.estimators.precomputed import PrecomputedKernels
 from kernelweave.estimators.targets import read_sample_weight, read_targets
 from kernelweave.estimators.training_rows import TrainingRows
+from kernelweave.kernels.checks import check_finite
 from kernelweave.kernels.normalise import Normalization
 from kernelweave.solvers.problem import Solution
 from kernelweave.threads import blocks, thread_map

@@ -14,8 +14,8 @@ from tqdm import tqdm
 from kernelweave import kernels
 from kernelweave.errors import require
 from kernelweave.estimators.kernel import Kernel
-from kernelweave.estimators.kernel_checks import check_finite, check_kernel
 from kernelweave.estimators.training_rows import TrainingRows
+from kernelweave.kernels.checks import check_finite, check_kernel
 from kernelweave.kernels.memory import check_kernel_memory
 from kernelweave.kernels.normalise import Normaliser, Normalization, pair_mean
 from kernelweave.threads import thread_map

@@ -10,8 +10,8 @@ from sklearn.model_selection import check_cv
 
 from kernelweave.errors import require
 from kernelweave.estimators.base import BaseMKL, TrainingData
-from kernelweave.estimators.kernel_checks import check_finite
 from kernelweave.estimators.training_rows import TrainingRows
+from kernelweave.kernels.checks import check_finite
 from kernelweave.seeds import named_rng
 from kernelweave.solvers.lp import Lp
 from kernelweave.threads import thread_map

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
 from kernelweave.errors import InputError, require
-from kernelweave.estimators.kernel_checks import (
+from kernelweave.estimators.training_rows import TrainingRows
+from kernelweave.kernels.checks import (
     SUBSET_SAMPLES,
     WHOLE_SAMPLES,
     check_finite,
     check_kernel,
     check_samples,
 )
-from kernelweave.estimators.training_rows import TrainingRows
 from kernelweave.kernels.memory import check_kernel_memory
 from kernelweave.kernels.normalise import Normaliser, Normalization
 from kernelweave.threads import blocks, thread_map
