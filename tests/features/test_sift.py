@@ -94,6 +94,18 @@ def test_dog_finds_a_blob_at_its_place_and_scale():
     assert strongest[2] == pytest.approx(5, rel=0.15)
 
 
+@pytest.mark.parametrize(("shape", "contrast"), [((120, 151), 0), ((97, 64), 0.08), ((13, 90), 0)])
+def test_upright_keypoints_are_those_of_opencv(shape, contrast):
+    grey = texture(*shape)[..., 0] // 2 + texture(*shape, blur=6)[..., 1] // 2
+    found = cv2.SIFT.create(contrastThreshold=contrast, enable_precise_upscale=True).detect(grey)
+    strongest_first = sorted({(-point.response, *point.pt, point.size / 2) for point in found})
+    keypoints = DogSift(contrast=contrast).detect(grey)
+    assert len(keypoints) > 3
+    np.testing.assert_allclose(
+        keypoints[:, :3] - (0.5, 0.5, 0), np.array(strongest_first)[:, 1:], atol=1e-3
+    )
+
+
 def test_dog_descriptor_is_the_dense_one_at_one_sample_a_pixel():
     image = texture(36, 36)
     dense = DenseSift(colour="grey", patch=12, smoothing=0.35, weak_gradient=0).describe(image)

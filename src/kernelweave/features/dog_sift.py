@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from kernelweave.errors import require
+from kernelweave.features.dog_keypoints import find_keypoints, oriented_keypoints
 from kernelweave.features.points import Points
 from kernelweave.features.sift_grid import describe_grid
 
@@ -19,7 +20,7 @@ _MOST_POINTS = 30_000  # cv2.remap takes fewer than 2 ** 15 rows
 
 @dataclass(frozen=True)
 class DogSift:
-    """OpenCV's detector, and 72 values of grey gradients for each of its keypoints."""
+    """72 values of grey gradients for each keypoint."""
 
     max_side: int = 300
     contrast: float = 0.0  # OpenCV's contrastThreshold: lower finds more keypoints
@@ -42,13 +43,13 @@ class DogSift:
 
     def detect(self, grey: np.ndarray) -> np.ndarray:
         """(n, 4): x, y, scale and angle in radians, strongest first. Pixel i spans i to i + 1."""
-        detector = cv2.SIFT.create(0, 3, self.contrast, 10, 1.6, enable_precise_upscale=True)
-        found = {
-            (-point.response, *point.pt, point.size, 0.0 if self.upright else point.angle)
-            for point in detector.detect(grey, None)
-        }
-        rows = np.array(sorted(found)[: self.max_points]).reshape(-1, 5)[:, 1:]
-        return rows * (1, 1, 0.5, np.pi / 180) + (0.5, 0.5, 0, 0)
+        if self.upright:
+            rows = np.pad(find_keypoints(grey, self.contrast), ((0, 0), (0, 1)))
+        else:
+            rows = oriented_keypoints(grey, self.contrast)
+        rows = rows[np.lexsort((*rows.T[:0:-1], -rows[:, 0]))]
+        distinct = np.diff(rows, axis=0, prepend=-1).any(axis=1)
+        return rows[distinct][: self.max_points, 1:] + (0.5, 0.5, 0, 0)
 
     def describe_at(self, grey: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
         """(n, 72) uint8. Regions are resampled to one size and laid out as a grid of tiles."""
