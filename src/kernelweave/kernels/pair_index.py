@@ -10,12 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from kernelweave.kernels.byte_lines import GROUP, TILE, add_lines, empty_lines
+from kernelweave.kernels.byte_lines import (
+    GROUP,
+    RUN,
+    TILE,
+    add_lines,
+    copy_capped,
+    empty_lines,
+    prefetch,
+)
 from kernelweave.kernels.word_pairs import WordPairs
 
-MAX_KERNELS = 4  # a rare key adds to all kernels at once, as 16-bit fields of one integer
-_FIELD = 16
+_FIELD = 16  # a rare key adds to all kernels at once, as fields of one integer
 _FIELD_MAX = 2**_FIELD - 1
+_AHEAD = 8  # rare keys whose postings are being fetched
+_QUEUE = 1024  # postings that are gathered before they are added
 _COMMON = 32  # a key is common if more than one column in this many has it
 
 
@@ -36,9 +45,9 @@ def build_index(found: WordPairs, n_pairs: int) -> PairIndex:
     first_keys = np.zeros(n_pairs + 1, np.uint32)
     _count_keys(found.pairs, found.repeats, first_keys[1:])
     np.cumsum(first_keys, out=first_keys)
-    keys = first_keys.take(found.pairs) + found.repeats
-    counts = np.bincount(keys, minlength=int(first_keys[-1]) + 1)
-    common = counts * _COMMON > n_tiles * TILE
+    counts = np.zeros(int(first_keys[-1]) + 1, np.uint32)
+    _count_columns(found.pairs, found.repeats, first_keys, counts)
+    common = counts > _longest_rare(n_tiles * TILE)
     ends = np.where(common, 0, counts).cumsum(dtype=np.uint32)
     order = np.argsort(found.tail_pairs)
     index = PairIndex(
@@ -46,13 +55,17 @@ def build_index(found: WordPairs, n_pairs: int) -> PairIndex:
         common.cumsum(dtype=np.uint32) * common,
         empty_lines(n_tiles, int(common.sum()) + 1),
         ends,
-        np.empty(ends[-1], np.uint32),
+        np.empty(ends[-1] + _longest_rare(n_tiles * TILE) + RUN, np.uint32),
         found.tail_pairs[order],
         np.repeat(np.arange(n_columns), np.diff(found.tail_offsets))[order],
         found.tails[order],
     )
-    _place(found.offsets, keys, found.weights, index)
+    _place(found, index)
     return index
+
+
+def _longest_rare(n_columns: int) -> int:
+    return n_columns // _COMMON
 
 
 def add_matches(
@@ -60,15 +73,19 @@ def add_matches(
 ) -> None:
     """Add to `totals` (n_rows, n_kernels, n_tiles * TILE), at least from `first_tile` on."""
     gains = np.maximum(np.arange(256)[:, None] - floors, 0)
-    by_weight = (gains << _FIELD * np.arange(len(floors))).sum(axis=1).astype(np.uint64)
-    packed_gains = np.minimum.outer(by_weight[: found.tails.shape[1] + 1], by_weight)
+    packed_gains = (gains << _FIELD * np.arange(len(floors))).sum(axis=1).astype(np.uint64)
     # Empty lines pad each group whose weights would overflow a byte, and the end of each row.
     room = (GROUP if index.tails.shape[1] > 64 else 2) * len(found.pairs) + GROUP * len(totals)
     offsets = np.zeros(len(totals) + 1, np.int64)
     lines, weights = np.empty(room, np.uint32), np.empty(room, np.uint8)
-    rare = np.empty((3, np.diff(found.offsets).max() + 1), np.uint32)
+    rare = np.empty((len(found.pairs) + _AHEAD, 3), np.uint32)
+    rare_offsets = np.zeros_like(offsets)
+    _look_up(index, found, offsets, lines, weights, rare_offsets, rare)
+    longest = _longest_rare(totals.shape[2])
+    queue = np.empty(_QUEUE + longest + RUN, np.uint32)
     packed = np.zeros(totals.shape[2], np.uint64)
-    _match_keys(index, found, packed_gains, rare, packed, offsets, lines, weights, totals)
+    _add_rare(index.postings, longest, rare_offsets, rare, packed_gains, queue, packed, totals)
+    lines = lines[: offsets[-1]]
     add_lines(index.lines, first_tile, offsets, lines, weights, floors, totals)
     first, last = (index.tail_pairs.searchsorted(found.tail_pairs, s) for s in ("left", "right"))
     _match_tails(index, found, first, last, floors, first_tile * TILE, totals)
@@ -82,13 +99,22 @@ def _count_keys(pairs: np.ndarray, repeats: np.ndarray, n_keys: np.ndarray) -> N
 
 
 @njit(cache=True, nogil=True)
-def _place(offsets: np.ndarray, keys: np.ndarray, weights: np.ndarray, index: PairIndex) -> None:
+def _count_columns(
+    pairs: np.ndarray, repeats: np.ndarray, first_keys: np.ndarray, counts: np.ndarray
+) -> None:
+    for i in range(len(pairs)):
+        counts[np.uint64(first_keys[pairs[i]] + repeats[i])] += 1
+
+
+@njit(cache=True, nogil=True)
+def _place(found: WordPairs, index: PairIndex) -> None:
     """`index.starts` comes in as the ends, and is counted down."""
-    line_of, lines, starts, postings = index.line_of, index.lines, index.starts, index.postings
+    first_keys, line_of, lines, starts, postings, _, _, _ = index
+    offsets, pairs, repeats, weights, _, _, _ = found
     for column in range(len(offsets) - 1):
         tile, lane = np.uint64(column // TILE), np.uint64(column % TILE)
         for i in range(np.uint64(offsets[column]), np.uint64(offsets[column + 1])):
-            key = keys[i]
+            key = np.uint64(first_keys[pairs[i]] + repeats[i])
             if line_of[key]:
                 lines[tile, line_of[key], lane] = weights[i]
             else:
@@ -97,24 +123,22 @@ def _place(offsets: np.ndarray, keys: np.ndarray, weights: np.ndarray, index: Pa
 
 
 @njit(cache=True, nogil=True)
-def _match_keys(
+def _look_up(
     index: PairIndex,
     found: WordPairs,
-    packed_gains: np.ndarray,
-    rare: np.ndarray,
-    packed: np.ndarray,
     common_offsets: np.ndarray,
     common_lines: np.ndarray,
     common_weights: np.ndarray,
-    totals: np.ndarray,
+    rare_offsets: np.ndarray,
+    rare: np.ndarray,
 ) -> None:
-    """Add each row's rare keys to `totals`, and list its common keys for `add_lines`."""
-    first_keys, line_of, _, starts, postings, _, _, _ = index
+    """List each row's common keys for `add_lines`, and its rare ones as (start, stop, weight)."""
+    first_keys, line_of, _, starts, _, _, _, _ = index
     offsets, pairs, repeats, weights, _, _, _ = found
     one, group = np.uint64(1), np.uint64(GROUP)
-    n_common = np.uint64(0)
-    for row in range(len(totals)):
-        n_rare, in_group = np.uint64(0), 0
+    n_common = n_rare = np.uint64(0)
+    for row in range(len(offsets) - 1):
+        in_group = 0
         for i in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             key, weight = np.uint64(first_keys[pairs[i]] + repeats[i]), weights[i]
             if key >= first_keys[pairs[i] + one]:
@@ -127,26 +151,47 @@ def _match_keys(
             # Written to both lists and kept in one: a branch here could not be predicted.
             is_common = line_of[key] != 0
             common_lines[n_common], common_weights[n_common] = line_of[key], weight
-            rare[0, n_rare], rare[1, n_rare] = starts[key], starts[key + one]
-            rare[2, n_rare] = weight
+            rare[n_rare, 0], rare[n_rare, 1] = starts[key], starts[key + one]
+            rare[n_rare, 2] = weight
             n_common += np.uint64(is_common)
             n_rare += np.uint64(not is_common)
             in_group += weight * is_common
         while n_common % group:
             common_lines[n_common] = common_weights[n_common] = 0
             n_common += one
-        common_offsets[row + 1] = n_common
+        common_offsets[row + 1], rare_offsets[row + 1] = n_common, n_rare
 
-        done = np.uint64(0)
-        while done < n_rare:
+
+@njit(cache=True, nogil=True)
+def _add_rare(
+    postings: np.ndarray,
+    longest: int,
+    offsets: np.ndarray,
+    rare: np.ndarray,
+    packed_gains: np.ndarray,
+    queue: np.ndarray,
+    packed: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Postings are queued first: a loop for each short list would end in a wrong guess."""
+    for row in range(len(totals)):
+        key, last = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        while key < last:
             room = _FIELD_MAX
-            while done < n_rare and rare[2, done] <= room:
-                weight = rare[2, done]
-                for j in range(np.uint64(rare[0, done]), np.uint64(rare[1, done])):
-                    posting = postings[j]
-                    packed[np.uint32(posting >> 8)] += packed_gains[weight, np.uint8(posting)]
-                room -= weight
-                done += one
+            while key < last and rare[key, 2] <= room:
+                queued = 0
+                while key < last and rare[key, 2] <= room and queued < _QUEUE:
+                    start, stop, weight = rare[key, 0], rare[key, 1], rare[key, 2]
+                    later = rare[key + np.uint64(_AHEAD), 0]
+                    for step in range(0, longest, RUN):
+                        prefetch(postings, later + step)
+                        prefetch(postings, later + step + 16)
+                        copy_capped(postings, start + step, queue, queued + step, weight)
+                    queued += np.int64(stop) - np.int64(start)
+                    room -= weight
+                    key += np.uint64(1)
+                for i in range(queued):
+                    packed[np.uint32(queue[i] >> 8)] += packed_gains[np.uint8(queue[i])]
             for kernel in range(totals.shape[1]):
                 shift = np.uint64(_FIELD * kernel)
                 for column in range(len(packed)):

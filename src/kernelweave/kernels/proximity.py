@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from math import ceil
 from typing import ClassVar
 
 import numpy as np
@@ -10,17 +11,17 @@ import numpy as np
 from kernelweave.errors import require
 from kernelweave.features.points import Points
 from kernelweave.kernels.blocks import fill, output_stack
-from kernelweave.kernels.byte_lines import TILE
+from kernelweave.kernels.byte_lines import MAX_KERNELS, TILE
 from kernelweave.kernels.histograms import count_words
-from kernelweave.kernels.neighbours import nearest_neighbours
-from kernelweave.kernels.pair_index import MAX_KERNELS, PairIndex, add_matches, build_index
+from kernelweave.kernels.neighbours import Neighbours, nearest_neighbours
+from kernelweave.kernels.pair_index import PairIndex, add_matches, build_index
 from kernelweave.kernels.word_pairs import WordPairs, list_pairs
 from kernelweave.threads import blocks, thread_map
 
 _MAX_NEIGHBOURS = 255  # weights are bytes
 _PANEL = 5120  # columns that are indexed together; this bounds the memory
-_ROWS = 512  # images that a thread takes at once
-_PAIRS_AN_IMAGE = 2048  # in one range of first words, whose index is built, used and dropped
+_ROWS = 512  # most images that a thread takes at once
+_PAIRS_AN_IMAGE = 1024  # in one range of first words, whose index is built, used and dropped
 _MIN_PAIRS = 2**21  # in one range, over all indexed images
 _MAX_DISTINCT_PAIRS = 2**20
 
@@ -91,9 +92,12 @@ def _kernels(x: Points, y: Points, reaches: tuple[int, ...], n_jobs: int) -> np.
         for p in (x, y)
     )
     order = [descending.index(reach) for reach in reaches]
-    kernels = totals.view(np.float32)[:, :, : len(y)]  # converted in place, a row at a time
-    for row in range(len(x)):
-        kernels[row] = totals[row, order, : len(y)] * (x_scale[:, row, None] * y_scale)
+    kernels = totals.view(np.float32)[:, :, : len(y)]  # converted in place
+
+    def scale(rows: slice) -> None:
+        kernels[rows] = totals[rows, order, : len(y)] * (x_scale.T[rows, :, None] * y_scale)
+
+    thread_map(scale, blocks(len(x), 16), n_jobs)
     if y is x:
         for part in blocks(len(x), TILE):
             kernels[part, :, : part.start] = kernels[: part.start, :, part].T
@@ -109,13 +113,15 @@ def _count_matches(x: Points, y: Points, descending: list[int], n_jobs: int) -> 
     number_of = np.full(count_words(x, y), len(vocabulary), np.int32)
     number_of[vocabulary] = np.arange(len(vocabulary))
 
-    def lister(points: Points) -> partial[WordPairs]:
-        words, offsets = number_of[points.values[:, 0]], points.offsets.astype(np.int64)
-        neighbours = nearest_neighbours(points, reach, n_jobs)
-        return partial(list_pairs, words, offsets, neighbours, n_words=n_words)
+    # One search for both sides, since the rows often include the columns.
+    table, starts = nearest_neighbours(y if y is x else Points.join([x, y]), reach, n_jobs)
 
-    y_pairs = lister(y)
-    x_pairs = y_pairs if y is x else lister(x)
+    def lister(points: Points, starts: np.ndarray) -> partial[WordPairs]:
+        words, offsets = number_of[points.values[:, 0]], points.offsets.astype(np.int64)
+        return partial(list_pairs, words, offsets, Neighbours(table, starts), n_words=n_words)
+
+    y_pairs = lister(y, starts[-len(y) :])
+    x_pairs = y_pairs if y is x else lister(x, starts[: len(x)])
     totals = np.zeros((len(x), len(floors), -(-len(y) // TILE) * TILE), np.uint32)
 
     def index(first_words: range) -> tuple[range, PairIndex]:
@@ -128,9 +134,10 @@ def _count_matches(x: Points, y: Points, descending: list[int], n_jobs: int) -> 
             add_matches(built, x_pairs(rows, first_words), floors, first_tile, totals[rows])
 
     ranges = _word_ranges(frequencies * reach, max(_PAIRS_AN_IMAGE * len(y), _MIN_PAIRS))
+    shares = blocks(len(x), ceil(len(x) / (n_jobs * ceil(len(x) / (n_jobs * _ROWS)))))
     for batch in blocks(len(ranges), n_jobs):
         indexes = thread_map(index, ranges[batch], n_jobs)
-        thread_map(partial(match, indexes), blocks(len(x), _ROWS), n_jobs)
+        thread_map(partial(match, indexes), shares, n_jobs)
     return totals
 
 
