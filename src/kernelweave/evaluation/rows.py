@@ -32,16 +32,19 @@ class Row:
 
 def kernel_groups(method: Method, names: Sequence[str]) -> list[tuple[str, ...]]:
     """The kernels of each fit: all at once, or one at a time for a `per_kernel` method."""
-    return [(name,) for name in names] if hasattr(method, "per_kernel") else [tuple(names)]
+    return [(name,) for name in names] if _per_kernel(method) else [tuple(names)]
+
+
+def _per_kernel(method: Method) -> bool:
+    return getattr(method, "per_kernel", False)
 
 
 def candidates_of(
     name: str, method: Method, kernels: str, names: Sequence[str], varied: Mapping[str, object]
 ) -> tuple[Candidate, ...]:
     settings = tuple((k, f"{v:.8g}" if isinstance(v, float) else str(v)) for k, v in varied.items())
-    alone = hasattr(method, "per_kernel")
     return tuple(
-        Candidate(name, group[0] if alone else kernels, group, settings)
+        Candidate(name, group[0] if _per_kernel(method) else kernels, group, settings)
         for group in kernel_groups(method, names)
     )
 
