@@ -94,6 +94,7 @@ def test_a_class_of_no_weight_is_left_out(kernels):
         (lambda y: np.where(y == 0, np.nan, y), "NaN"),
         (lambda y: np.array(["a", "b", None])[y], "missing"),
         (lambda y: ["a", "b", np.nan] * 30, "missing"),
+        (lambda y: [[0, 1], [2], []] * 30, "differ in length.*MultiLabelBinarizer"),
         (lambda y: y[1:], "90 samples.*89"),
     ],
 )

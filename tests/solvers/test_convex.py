@@ -233,7 +233,7 @@ def test_other_problems_change_nothing():
 def test_problems_that_wait_for_memory_get_the_same_answer(monkeypatch):
     stack, _, problems = task(n=200, n_problems=5)
     together = Lp(1.1).fit(stack, problems)
-    monkeypatch.setattr("kernelweave.solvers.direct._BATCH_BYTES", 1)
+    monkeypatch.setattr("kernelweave.solvers.direct._ARENA_BYTES", 300_000)
     assert_same(together, Lp(1.1).fit(stack, problems))
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from kernelweave.errors import require
+from kernelweave.errors import InputError, require
 
 
 def read_sample_weight(sample_weight: Any, n: int) -> np.ndarray:
@@ -23,7 +23,13 @@ def read_sample_weight(sample_weight: Any, n: int) -> np.ndarray:
 
 def read_targets(y: Any, n: int) -> np.ndarray:
     require(y is not None, "This estimator requires y to be passed, but the target y is None.")
-    given, y = y, y.toarray() if sparse.issparse(y) else np.asarray(y)
+    try:
+        given, y = y, y.toarray() if sparse.issparse(y) else np.asarray(y)
+    except ValueError as error:
+        raise InputError(
+            "The rows of y differ in length. For a list of labels a sample, make a 0/1 matrix "
+            "with scikit-learn's MultiLabelBinarizer."
+        ) from error
     require(y.ndim in (1, 2) and y.size, f"y must be a vector or a matrix, not of shape {y.shape}.")
     require(len(y) == n, f"X has {n} samples along its first axis, but y has {len(y)}.")
     # NumPy would turn NaN in a list of strings into the label "nan".

@@ -1,7 +1,9 @@
 """Kernel blocks as the families gave them, read by image."""
 
+import mmap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,10 +27,21 @@ class RawKernel:
         for part in self.parts:
             start, stop = np.searchsorted(rows, [first, first + len(part)])
             for run in blocks(stop - start, 64):  # small enough to stay in cache
-                taken = part[rows[start:stop][run] - first]
+                wanted = rows[start:stop][run] - first
+                adjacent = wanted[-1] - wanted[0] == len(wanted) - 1
+                taken = part[wanted[0] : wanted[-1] + 1] if adjacent else part[wanted]
                 out[start:stop][run] = taken if all_columns else taken.take(columns, axis=1)
             first += len(part)
         return out
+
+    def release(self) -> None:
+        """Stop the pages read so far from counting as this process's memory."""
+        for part in self.parts:
+            if isinstance(part, np.memmap) and part.mode == "r":
+                mapping: Any = part
+                while isinstance(mapping, np.ndarray):
+                    mapping = mapping.base
+                mapping.madvise(mmap.MADV_DONTNEED)
 
 
 class NormalisedKernels:
@@ -47,6 +60,7 @@ class NormalisedKernels:
 
         def fill(m: int) -> Normaliser:
             block = self._kernels[m].read(basis, basis, self.stack[m])
+            self._kernels[m].release()
             return Normaliser.fit_transform(block, normalize, self._kernels[m].is_distance)
 
         self.normalisers = thread_map(fill, range(len(kernels)), n_jobs)
@@ -54,5 +68,10 @@ class NormalisedKernels:
     def against_basis(self, images: np.ndarray) -> Iterator[np.ndarray]:
         """Yield one block a kernel. Each overwrites the one before."""
         block = np.empty((len(images), len(self.basis)), np.float32)
+        if np.isin(images, self.basis).all():
+            rows = np.searchsorted(self.basis, images)
+            # With a mode that cannot raise, `take` needs no buffer of its own.
+            yield from (kernel.take(rows, 0, block, "clip") for kernel in self.stack)
+            return
         for kernel, normaliser in zip(self._kernels, self.normalisers, strict=True):
             yield normaliser.transform(kernel.read(images, self.basis, block))

@@ -1,8 +1,8 @@
 """Train one method on trials and score their test images."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby, product
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise, product
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from kernelweave.evaluation.protocol import Trial
 from kernelweave.evaluation.raw_kernels import NormalisedKernels, RawKernel
 from kernelweave.evaluation.rows import kernel_groups
 from kernelweave.kernels.normalise import Normalization
-from kernelweave.solvers.problem import Method, Problems
+from kernelweave.solvers.problem import Method, Problems, Solution
 from kernelweave.threads import blocks, thread_map
 
 
@@ -46,10 +46,11 @@ def run_trials(
     for names, sharing in product(kernel_groups(method, list(kernels)), by_basis):
         used = {name: kernels[name] for name in names}
         normalised = NormalisedKernels(used, sharing[0].basis, normalize, n_jobs)
-        for trial in sharing:
-            concepts, problems = _problems(labels, trial, exclusive)
-            if concepts.size:
-                yield _run(method, normalised, names, trial, concepts, problems, n_jobs)
+        tasks = [(trial, *_problems(labels, trial, exclusive)) for trial in sharing]
+        tasks = [task for task in tasks if task[1].size]
+        solutions = _fit_each(method, normalised.stack, [task[2] for task in tasks], n_jobs)
+        for (trial, concepts, _), solution in zip(tasks, solutions, strict=True):
+            yield _outcome(normalised, names, trial, concepts, solution, n_jobs)
         del normalised  # before the next stack is made
 
 
@@ -68,16 +69,30 @@ def _problems(labels: np.ndarray, trial: Trial, exclusive: bool) -> tuple[np.nda
     return trial.concepts[trainable], problems_of(known[trainable], exclusive)
 
 
-def _run(
-    method: Method,
+def _fit_each(
+    method: Method, stack: np.ndarray, tasks: Sequence[Problems], n_jobs: int
+) -> Iterator[Solution]:
+    """A method whose problems do not affect each other gets all in one call, which is quicker."""
+    if len(tasks) < 2 or not getattr(method, "separable", False):
+        yield from (method.fit(stack, problems, n_jobs=n_jobs) for problems in tasks)
+        return
+    signs = np.concatenate([problems.signs for problems in tasks])
+    costs = np.concatenate([problems.costs for problems in tasks])
+    joint = method.fit(stack, Problems(signs, costs), n_jobs=n_jobs)
+    arrays = {name: value for name, value in vars(joint).items() if isinstance(value, np.ndarray)}
+    for first, last in pairwise(np.cumsum([0] + [len(problems.signs) for problems in tasks])):
+        own: dict = {name: value[first:last] for name, value in arrays.items()}
+        yield replace(joint, **own)
+
+
+def _outcome(
     kernels: NormalisedKernels,
     names: tuple[str, ...],
     trial: Trial,
     concepts: np.ndarray,
-    problems: Problems,
+    solution: Solution,
     n_jobs: int,
 ) -> Outcome:
-    solution = method.fit(kernels.stack, problems, n_jobs=n_jobs)
     scores = thread_map(
         lambda run: solution.decision(kernels.against_basis(trial.test[run])),
         blocks(len(trial.test), 512),

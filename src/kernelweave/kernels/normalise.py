@@ -5,10 +5,13 @@ from typing import Literal, Self
 
 import numpy as np
 
+from kernelweave.threads import blocks
+
 Normalization = Literal["center", "variance", "trace"] | None
 
 # By bytes an entry: below this share of the diagonal, a kernel's variance is only rounding.
 _CONSTANT = {4: 1e-6, 8: 1e-12}
+_RUN_ENTRIES = 2**16
 
 
 @dataclass(frozen=True)
@@ -36,32 +39,45 @@ class Normaliser:
         """Learn from a square training block, and turn that block into its kernel in place."""
         no_centring = np.empty(0, block.dtype)
         width = (pair_mean(block, shares) or 1.0) if is_distance else 0.0
-        cls(width, 1.0, no_centring).transform(block)
+        unscaled = cls(width, 1.0, no_centring)
         if normalize is None:
-            return cls(width, 1.0, no_centring)
+            unscaled.transform(block)
+            return unscaled
+        means = np.concatenate(
+            [_row_means(unscaled.transform(run), shares) for run in _runs(block)]
+        )
         diagonal = float(_row_means(block.diagonal(), shares))
-        spread = diagonal if normalize == "trace" else diagonal - pair_mean(block, shares)
+        spread = diagonal if normalize == "trace" else diagonal - _mean(means, shares)
         scale = 1 / spread if spread > _CONSTANT[block.itemsize] * abs(diagonal) else 0.0
-        means = _row_means(block, shares) if normalize == "center" else no_centring
+        means = means if normalize == "center" else no_centring
         cls(0.0, scale, means, shares).transform(block)
         return cls(width, scale, means, shares)
 
     def transform(self, block: np.ndarray) -> np.ndarray:
         """Turn an (n_samples, n_train) block into its kernel in place, and return it."""
-        if self.width:
-            block *= -1 / self.width
-            np.exp(block, out=block)
-        if self.column_means.size:
-            block -= self.column_means
-            block -= _row_means(block, self.shares)[:, None]
-        if self.scale != 1:
-            block *= self.scale
+        for run in _runs(block):
+            if self.width:
+                run *= -1 / self.width
+                np.exp(run, out=run)
+            if self.column_means.size:
+                run -= self.column_means
+                run -= _row_means(run, self.shares)[:, None]
+            if self.scale != 1:
+                run *= self.scale
         return block
 
 
 def pair_mean(block: np.ndarray, shares: np.ndarray | None = None) -> float:
     """The mean of a training block, with each sample counted by its share."""
-    means = _row_means(block, shares)
+    return _mean(_row_means(block, shares), shares)
+
+
+def _runs(block: np.ndarray) -> list[np.ndarray]:
+    """Views of a few rows each, which stay in cache from one operation to the next."""
+    return [block[rows] for rows in blocks(len(block), _RUN_ENTRIES // block.shape[1] + 1)]
+
+
+def _mean(means: np.ndarray, shares: np.ndarray | None) -> float:
     return float(means.mean(dtype=np.float64) if shares is None else means @ shares)
 
 

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kernelweave.solvers.arena import Arena
 from kernelweave.solvers.dual import Dual
 from kernelweave.solvers.inner_loop import ascend
-from kernelweave.solvers.iterate import Iterate
-from kernelweave.solvers.kernel_rows import Kernels, RowCache
+from kernelweave.solvers.iterate import Iterate, Model
+from kernelweave.solvers.kernel_rows import Kernels, Request, RowCache
 from kernelweave.solvers.norm import Norm
 from kernelweave.solvers.problem import Solution
 
@@ -19,6 +20,8 @@ from kernelweave.solvers.problem import Solution
 # is wrong, or this much if progress has slowed.
 _DRIFT, _DRIFT_WHEN_SLOW = 0.5, 0.02
 _CACHE_ENTRIES = 2**29  # in the working sets of all the problems together
+# A working set is coarse from this many samples on, and in these first iterations.
+_COARSE_SAMPLES, _COARSE_ITERATIONS = 2000, 10
 _PATIENCE = 25  # iterations without progress, after which rounding is taken to be the cause
 
 
@@ -35,6 +38,7 @@ class Ascent:
         self.iterates = [Iterate(kernels, dual) for dual in duals]
         self.g = np.zeros(kernels.count)
         self.has_products = False
+        self._combined: RowCache | None = None
         self._limit = max(int((_CACHE_ENTRIES / len(duals)) ** 0.5), 512)
         self._negligible = 1e-3 * tol  # as a share of the combined kernel's trace
         self.restart(norm)
@@ -49,25 +53,48 @@ class Ascent:
         if self.has_products:
             self._measure()
 
-    def bytes_needed(self) -> int:
-        """An estimate, from the number of support vectors."""
-        counts = np.array([np.count_nonzero(it.coef + it.step) for it in self.iterates])
-        return int(8 * counts @ counts + 16 * sum(it.products.size for it in self.iterates))
+    def start(self, combined: RowCache) -> None:
+        """Take the first step, on the starting weights' kernel among all samples."""
+        for iterate in self.iterates:
+            iterate.start(combined)
+        self._combined = combined if self.norm.q == 1 else None
 
-    def plan(self) -> list[tuple[RowCache, np.ndarray]]:
-        """Choose the working sets. Returns the rows that are worth computing in advance."""
+    def bytes_needed(self) -> int:
+        """For the next iteration: the products, their changes, and the working sets."""
+        total = 16 * sum(it.products.size for it in self.iterates)
+        for it in self.iterates:
+            if it.cache is not None:
+                total += 0 if it.cache is self._combined else it.cache.nbytes
+            elif self.has_products and not self._shares_rows(it):
+                n_rows, n_columns = RowCache.shape(*it.wanted_size(self._limit), self.kernels.n)
+                total += n_rows * n_columns * (2 if self._is_coarse(it, self.weights) else 4)
+        return total
+
+    def plan(self, arena: Arena) -> list[Request]:
+        """Choose the working sets. Returns the rows that must be computed in advance."""
         weights = self.norm.forecast(self.g) if self.n_iter == 1 else self.weights
         # After a step that went much too far, the Hessian also counts the kernels without weight.
         weights = weights + self._damping * self.norm.start
         weights = self.kernels.significant(weights, self._negligible)
         drift = _DRIFT_WHEN_SLOW if self._slow else _DRIFT
-        return [
-            it.new_working_set(weights, self._limit)
-            for it in self.iterates
-            if it.cache is None
-            or it.cache.drift(weights) > drift
-            or not it.grow_working_set(it.cache, self._limit)
-        ]
+        requests = []
+        for it in self.iterates:
+            if it.cache is None and self._shares_rows(it):
+                it.cache = self._combined
+            coarse, request = self._is_coarse(it, weights), None
+            if it.cache and it.cache.drift(weights) <= drift and (coarse or not it.cache.coarse):
+                request = it.grow_working_set(it.cache, self._limit)
+            requests.append(request or it.new_working_set(weights, self._limit, arena, coarse))
+        return requests
+
+    def _shares_rows(self, iterate: Iterate) -> bool:
+        """Fixed weights need no kernel of their own, unless that would be much smaller."""
+        n = self.kernels.n
+        return self._combined is not None and 3 * iterate.wanted_size(n)[1] >= n
+
+    def _is_coarse(self, iterate: Iterate, weights: np.ndarray) -> bool:
+        early = self.kernels.n >= _COARSE_SAMPLES and self.n_iter < _COARSE_ITERATIONS
+        return early and iterate.tolerates_coarse(weights)
 
     def propose(self) -> None:
         """Solve the model: set each iterate's step, and the weights that go with them."""
@@ -75,7 +102,7 @@ class Ascent:
         # The model's g is linear in the step, so it needs a floor that the true g does not.
         norm = self.g.copy(), np.maximum(self.g / 4, 0), self.norm.mix, self.norm.power, weights
         work = [(it, it.cache, it.model(it.cache, weights)) for it in self.iterates if it.cache]
-        calls = [(c.arrays(), tuple(model), norm, c.scale(weights)) for _, c, model in work]
+        calls = [(c, model, norm, c.unit * c.scale(weights)) for _, c, model in work]
         # The gap falls with the violation. Going far beyond the model's own accuracy is wasted.
         share = min(max(0.3 * self.tol / max(self.gap, self.tol), 0.03), 0.3)
         share /= 2 ** min(self._idle, 6)
@@ -84,7 +111,7 @@ class Ascent:
         allowance = 20 * size + 20_000
         turn = allowance if len(work) == 1 else size // 8 + 64
         for _ in range(allowance // turn):
-            if not sum(ascend(*call, target, turn) for call in calls):
+            if not sum(_solve_model(*call, target, turn) for call in calls):
                 break
         self.weights = self.norm.feasible(weights)
         for iterate, cache, model in work:
@@ -109,6 +136,7 @@ class Ascent:
         if self.done:
             for iterate in self.iterates:
                 iterate.cache = None
+            self._combined = None
         elif self.n_iter > 1 and (not retreat or self._smooth_gap < 0.5 * self.gap):
             smoothing = self.gap - self._smooth_gap
             sharpen = smoothing > (0.3 * self.tol if trusted else 0.5 * self.gap)
@@ -167,3 +195,13 @@ class Ascent:
         self.best.n_iter[:] = self.n_iter
         given_up = self.n_iter >= self.max_iter or self._idle >= _PATIENCE or np.isnan(self.gap)
         self.done = self.gap <= self.tol or given_up
+
+
+def _solve_model(
+    cache: RowCache, model: Model, norm: tuple, scale: float, target: float, max_steps: int
+) -> int:
+    """`ascend`, with a cache that grows whenever it is full."""
+    steps = ascend(cache.arrays(), tuple(model), norm, scale, target, max_steps)
+    while steps < max_steps and cache.make_room():
+        steps += ascend(cache.arrays(), tuple(model), norm, scale, target, max_steps - steps)
+    return steps

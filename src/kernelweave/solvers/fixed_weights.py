@@ -46,6 +46,7 @@ def _combine(stack: np.ndarray, weights: np.ndarray, n_jobs: int) -> np.ndarray:
 class _Fixed:
     C: float = 1.0
     tol: float = 1e-3
+    separable: ClassVar[bool] = True  # no problem's result depends on the others
 
     def __post_init__(self) -> None:
         check_settings(self.C, self.tol)
@@ -83,6 +84,7 @@ class Uniform:
     p: float = 2.0
     C: float = 1.0
     tol: float = 1e-3
+    separable: ClassVar[bool] = True  # no problem's result depends on the others
 
     def __post_init__(self) -> None:
         check_settings(self.C, self.tol, p=self.p)

@@ -3,62 +3,71 @@
 Each problem's arithmetic is the same whichever problems are processed beside it.
 """
 
+# Numba itself supplies the first argument of an intrinsic.
+# mypy: disable-error-code="call-arg"
+
 import numpy as np
 from numba import njit
+
+from kernelweave.solvers.products import CACHE_LINE, request
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 BLOCKED = 1e30  # added to a gradient, it keeps a coefficient at its bound from being chosen
+TERMS = 5  # kernels that are added to a row at a time
 _REFRESH = 32  # most steps before the gradient catches up with the weights
 
 
 @_compiled
-def add_products(
-    kernel: np.ndarray, which: np.ndarray, factors: np.ndarray, cuts: np.ndarray, out: np.ndarray
+def _combine_row(
+    rows: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    sample: np.int64,
+    members: np.ndarray,
+    dense: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Add factors[i] * kernel[which[i]] to out[k] for cuts[t, k] <= i < cuts[t + 1, k].
-
-    Rows go eight at a time. Tile t's rows stay in cache while every k uses them.
-    """
-    for tile in range(len(cuts) - 1):
-        for k in range(len(out)):
-            total = out[k]
-            for i in range(cuts[tile, k], cuts[tile + 1, k], 8):
-                a, b, c = kernel[which[i]], kernel[which[i + 1]], kernel[which[i + 2]]
-                d, e, f = kernel[which[i + 3]], kernel[which[i + 4]], kernel[which[i + 5]]
-                g, h = kernel[which[i + 6]], kernel[which[i + 7]]
-                fa, fb, fc, fd = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
-                fe, ff, fg, fh = factors[i + 4], factors[i + 5], factors[i + 6], factors[i + 7]
-                for j in range(len(total)):
-                    first = total[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
-                    total[j] = first + (fe * e[j] + ff * f[j] + fg * g[j] + fh * h[j])
+    """Set out[j] to the sum over m of weights[m] * rows[starts[m] + sample, members[j]]."""
+    for j in range(len(dense)):
+        dense[j] = 0
+    for m in range(0, len(starts), TERMS):
+        a, b = rows[starts[m] + sample], rows[starts[m + 1] + sample]
+        c, d = rows[starts[m + 2] + sample], rows[starts[m + 3] + sample]
+        e, fe = rows[starts[m + 4] + sample], weights[m + 4]
+        fa, fb, fc, fd = weights[m], weights[m + 1], weights[m + 2], weights[m + 3]
+        for j in range(len(dense)):
+            dense[j] = dense[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j] + fe * e[j]
+    for j in range(len(members)):
+        out[j] = dense[members[j]]
 
 
 @_compiled
-def fetch_row(cache: tuple, member: np.int64) -> int:
-    """The slot of a member's row in a `RowCache`, computed if it is not there yet."""
+def combine_rows(
+    rows: np.ndarray, caches: tuple, wanted: np.ndarray, dense: np.ndarray, memory: np.ndarray
+) -> None:
+    """Compute rows of several caches. Each is wanted as: sample, cache, offset in `memory`."""
+    starts, weights, term_cuts, members, member_cuts = caches
+    for w in range(len(wanted)):
+        sample, k, offset = wanted[w, 0], wanted[w, 1], wanted[w, 2]
+        first, last = term_cuts[k], term_cuts[k + 1]
+        own, out = members[member_cuts[k] : member_cuts[k + 1]], memory[offset:]
+        _combine_row(rows, starts[first:last], weights[first:last], sample, own, dense, out)
+
+
+@_compiled
+def _fetch_row(cache: tuple, member: np.int64) -> np.ndarray:
+    """A member's row in a `RowCache`, computed if it is not there yet."""
     rows, starts, weights, members, slots, filled, table, dense = cache
     if slots[member] < 0:
         slots[member] = filled[0]
         filled[0] += 1
-        i, row = members[member], table[slots[member]]
-        for j in range(len(dense)):
-            dense[j] = 0
-        for m in range(0, len(starts), 4):
-            a, b = rows[starts[m] + i], rows[starts[m + 1] + i]
-            c, d = rows[starts[m + 2] + i], rows[starts[m + 3] + i]
-            fa, fb, fc, fd = weights[m], weights[m + 1], weights[m + 2], weights[m + 3]
-            for j in range(len(dense)):
-                dense[j] = dense[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
-        for j in range(len(members)):
-            row[j] = dense[np.uint32(members[j])]
-    return slots[member]
-
-
-@_compiled
-def fetch_rows(cache: tuple, wanted: np.ndarray, start: int, stop: int) -> None:
-    for k in range(start, stop):
-        fetch_row(cache, wanted[k])
+        sample = np.int64(members[member])
+        _combine_row(rows, starts, weights, sample, members, dense, table[slots[member]])
+    row = table[slots[member]]
+    for j in range(0, len(members), CACHE_LINE // table.itemsize):
+        request(row, j)
+    return row
 
 
 @_compiled
@@ -103,7 +112,7 @@ def _move(
     """Update the gradient, and return the member that gains most by rising."""
     best = np.int32(-(2**31))
     for a in range(len(gradient)):
-        gradient[a] -= step * (row_i[a] - row_j[a]) + shift
+        gradient[a] -= step * (np.float32(row_i[a]) - np.float32(row_j[a])) + shift
         best = max(best, _key(gradient[a] + up[a], a, mask))
     return np.int64(best & mask)
 
@@ -124,7 +133,7 @@ def _partner(
     for a in range(len(gradient)):
         slope = top - gradient[a] - down[a]
         slope = slope if slope > 0 else np.float32(0)
-        curvature = own + diagonal[a] - row[a] - row[a]
+        curvature = own + diagonal[a] - np.float32(2) * np.float32(row[a])
         gain = slope * slope / (curvature if curvature > least else least)
         best = max(best, np.int32(np.float32(gain).view(np.int32) & ~mask | a))
         worst = max(worst, np.float32(slope).view(np.int32))
@@ -138,17 +147,18 @@ def ascend(
     """Pairwise Newton steps on a `Model`, until no pair violates optimality by over `target`.
 
     The Hessian is `scale` times the cache's kernel. `norm` holds the arguments of
-    `norm_gradient`; its g and weights follow every step. Returns the number of steps.
+    `norm_gradient`; its g and weights follow every step. Returns the number of steps. It also
+    stops when the cache is full.
     """
-    table = cache[6]
+    filled, table = cache[5], cache[6]
     coef, lower, upper, epsilon, base, gradient, up, down, diagonal, products, seen = model
     g, floor, mix, power, weights = norm
     mask = np.int32(1)
     while mask < len(coef):
         mask = np.int32(2 * mask + 1)
-    zero = np.float32(0)
+    zero, still = np.float32(0), np.zeros(len(coef), table.dtype)
     steps, stale, i, value = 0, _REFRESH, np.int64(0), 0.0
-    while steps < max_steps:
+    while steps < max_steps and filled[0] + 2 <= len(table):
         # Pairs are chosen from a gradient that lags the weights, but each step is exact.
         if stale >= _REFRESH:
             if power > 1:
@@ -159,8 +169,8 @@ def ascend(
                         seen[m] = weights[m]
                         for a in range(len(gradient)):
                             gradient[a] -= change * product[a]
-            i, stale = _move(gradient, up, diagonal, diagonal, zero, zero, mask), 0
-        row_i, top = table[fetch_row(cache, i)], gradient[i] + up[i]
+            i, stale = _move(gradient, up, still, still, zero, zero, mask), 0
+        row_i, top = _fetch_row(cache, i), gradient[i] + up[i]
         j, violation = _partner(gradient, down, diagonal, row_i, top, diagonal[i], mask)
         slope = seen_slope = np.float64(top - gradient[j] - down[j])
         curvature = scale * max(diagonal[i] + diagonal[j] - 2.0 * row_i[j], 0.0)
@@ -200,7 +210,7 @@ def ascend(
             for m in range(len(g)):
                 g[m] += step * (products[m, i] - products[m, j])
             value = norm_gradient(g, floor, mix, power, weights)
-        row_j = table[fetch_row(cache, j)]
+        row_j = _fetch_row(cache, j)
         i = _move(gradient, up, row_i, row_j, np.float32(step * scale), shift, mask)
         steps += 1
         stale += 1

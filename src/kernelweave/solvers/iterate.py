@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelweave.solvers.arena import Arena
 from kernelweave.solvers.dual import Dual
 from kernelweave.solvers.inner_loop import BLOCKED, ascend
-from kernelweave.solvers.kernel_rows import Kernels, RowCache
+from kernelweave.solvers.kernel_rows import Kernels, Request, RowCache
 
 _START_VIOLATION = 0.15  # of the targets' range
 _SPARE_SHARE, _SPARE = 0.6, 128  # members beyond those that want to move now
+_ROUNDING = 0.03  # of the largest target: the most that a coarse kernel may misjudge scores by
 
 
 class Model(NamedTuple):
@@ -40,6 +42,7 @@ class Iterate:
         self.residuals = dual.targets  # targets - f, as of the last `loss`
         self.intercept = 0.0
         self.cache: RowCache | None = None
+        self._urges: np.ndarray | None = None
 
     def start(self, combined: RowCache) -> None:
         """Step to a rough SVM on the combined kernel."""
@@ -54,6 +57,7 @@ class Iterate:
         scores = weights @ self.products
         loss, self.intercept = self.dual.loss(scores)
         self.residuals = self.dual.targets - scores - self.intercept
+        self._urges = None
         return loss
 
     def advance(self, change: np.ndarray, length: float) -> None:
@@ -67,28 +71,41 @@ class Iterate:
         self.coef[moved] = np.clip(coef, lower, upper)
         self.products += change if length == 1 else length * change
 
-    def new_working_set(self, weights: np.ndarray, limit: int) -> tuple[RowCache, np.ndarray]:
+    def wanted_size(self, limit: int) -> tuple[int, int]:
+        """The rows and the members that a new working set would start with."""
+        count = int(np.count_nonzero(self._urge() >= 0))
+        return min(count, limit), min(int(count * (1 + _SPARE_SHARE)) + _SPARE, limit)
+
+    def tolerates_coarse(self, weights: np.ndarray) -> bool:
+        """Whether rounding this combination to 16 bits would hardly change the scores."""
+        error = self.kernels.resolution(weights) * np.linalg.norm(self.coef)
+        return bool(0 < error <= _ROUNDING * np.abs(self.dual.targets).max())
+
+    def new_working_set(
+        self, weights: np.ndarray, limit: int, arena: Arena, coarse: bool
+    ) -> Request:
         """Choose the samples that may move. Returns the cache, and the rows that it will need."""
-        urge = self._urge()
-        size = int(np.count_nonzero(urge >= 0) * (1 + _SPARE_SHARE)) + _SPARE
-        members = _most_urgent(urge, min(size, limit))
-        self.cache = RowCache(self.kernels, weights, members)
+        urge, (n_rows, size) = self._urge(), self.wanted_size(limit)
+        members = _most_urgent(urge, size)
+        self.cache = None  # its place is free for the new one
+        self.cache = RowCache(self.kernels, weights, members, n_rows, arena, coarse)
         return self.cache, np.flatnonzero(urge[members] >= 0)
 
-    def grow_working_set(self, cache: RowCache, limit: int) -> bool:
-        """Take in the samples outside that want to move. False if they are too many."""
-        urge = self._urge()
+    def grow_working_set(self, cache: RowCache, limit: int) -> Request | None:
+        """Take in the samples outside that want to move. None if they are too many."""
+        urge = self._urge().copy()
         urge[cache.members] = -BLOCKED
         count = int(np.count_nonzero(urge > 0))
+        if not count:
+            return cache, np.empty(0, int)
         if len(cache.members) + count > limit:
-            return False
-        if count:
-            # Each costs a row of every kernel, and the worst often settle the others.
-            cache.extend(_most_urgent(urge, min(count * 4 // 3, len(cache.members) // 2 + 1)))
-        return True
+            return None
+        # Each costs a row of every kernel, and the worst often settle the others.
+        count = min(count * 4 // 3, len(cache.members) // 2 + 1)
+        return cache, cache.extend(_most_urgent(urge, count))
 
     def model(self, cache: RowCache, weights: np.ndarray) -> Model:
-        members = cache.members
+        members = cache.members.astype(np.intp)
         up, down = self._offsets(members)
         base = self.dual.epsilon * np.sign(self.residuals[members])
         return Model(
@@ -119,12 +136,15 @@ class Iterate:
 
     def _urge(self) -> np.ndarray:
         """How much each coefficient wants to move: negative where it rests against a bound."""
+        if self._urges is not None:
+            return self._urges
         up, down = self._offsets(slice(None))
         rise, fall = self.residuals + up, self.residuals + down
         # The primal's best intercept may sit at one outlier. The free coefficients know better.
         free = rise[up == down]
         level = np.partition(free, len(free) // 2)[len(free) // 2] if len(free) else 0.0
-        return np.maximum(rise - level, level - fall)
+        self._urges = np.maximum(rise - level, level - fall)
+        return self._urges
 
 
 def _most_urgent(urge: np.ndarray, count: int) -> np.ndarray:

@@ -1,22 +1,26 @@
 """How the convex solvers read the stack: in sweeps that serve many problems at once."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kernelweave.solvers.inner_loop import add_products, fetch_rows
-from kernelweave.threads import thread_map
+from kernelweave.solvers.arena import Arena
+from kernelweave.solvers.inner_loop import TERMS, combine_rows
+from kernelweave.solvers.products import Steps
+from kernelweave.threads import blocks, thread_map
 
-_PRODUCT_TILE = 128  # rows of one kernel that all problems use while they are in cache
-_FETCH_TILE = 32  # the same, for rows of every kernel
+_LEVELS = 32_000  # of a coarse table, up to the largest entry
+_COARSE, _FINE = np.dtype(np.int16), np.dtype(np.float32)
 
 
-def _in_multiples(
-    size: int, rows: np.ndarray, factors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Pad the terms of a sum of rows for an unrolled loop."""
-    extra = -len(rows) % size
-    return np.append(rows, rows[-1:].repeat(extra)), np.append(factors, np.zeros(extra))
+def _each(function: Callable, items: Sequence, n_jobs: int) -> None:
+    """Setting up a pool takes longer than a sweep over a small stack."""
+    if n_jobs > 1:
+        thread_map(function, items, n_jobs)
+    else:
+        for item in items:
+            function(item)
 
 
 class Kernels:
@@ -33,65 +37,81 @@ class Kernels:
         """The weights, with 0 for those that give less than this share of the trace."""
         return np.where(weights * self.sizes < share * (weights @ self.sizes), 0, weights)
 
+    def resolution(self, weights: np.ndarray) -> float:
+        """The spacing of a combination's entries in 16 bits. None exceeds the whole diagonal."""
+        return float((weights @ self.diagonals).max()) / _LEVELS
+
     def products(self, steps: np.ndarray, n_jobs: int = 1) -> np.ndarray:
         """K_m @ steps[k] as (n_kernels, n_steps, n), reading each row from memory once."""
-        out = np.zeros((self.count, *steps.shape))
-        edges = np.append(np.arange(0, self.n, _PRODUCT_TILE), self.n)
-        which, factors, cuts, count = [], [], [], 0
-        for step in steps:
-            moved = np.flatnonzero(step)
-            rows, values = _in_multiples(8, moved, step[moved])
-            cuts.append(count + 8 * np.searchsorted(rows[7::8], edges))
-            which.append(rows)
-            factors.append(values)
-            count += len(rows)
-        terms = np.concatenate(which), np.concatenate(factors), np.stack(cuts, axis=1)
-
-        def add(m: int) -> None:
-            add_products(self.rows[m * self.n : (m + 1) * self.n], *terms, out[m])
-
-        if n_jobs > 1:
-            thread_map(add, range(self.count), n_jobs)
-        else:
-            for m in range(self.count):
-                add(m)
+        out, terms = np.empty((self.count, *steps.shape)), Steps(steps)
+        stack = self.rows.reshape(self.count, self.n, self.n)
+        _each(lambda m: terms.multiply(stack[m], out[m]), range(self.count), n_jobs)
         return out
 
 
 class RowCache:
-    """sum_m weights[m] K_m on `members`, in float32. Rows are computed when first used."""
+    """sum_m weights[m] K_m on `members`. Rows are computed when first used.
 
-    def __init__(self, kernels: Kernels, weights: np.ndarray, members: np.ndarray) -> None:
-        self.kernels, self.weights, self.members = kernels, weights, members
-        self.diagonal = (weights @ kernels.diagonals).astype(np.float32)
+    Entries are float32 or, if `coarse`, 16-bit multiples of a unit: half as much to read.
+    """
+
+    def __init__(
+        self,
+        kernels: Kernels,
+        weights: np.ndarray,
+        members: np.ndarray,
+        n_rows: int,
+        arena: Arena,
+        coarse: bool = False,
+    ) -> None:
+        self.kernels, self.weights, self.coarse = kernels, weights, coarse
+        self.members = members.astype(np.uint32)
+        self.unit = kernels.resolution(weights) if coarse else 1.0
+        self._arena, self._dtype = arena, _COARSE if coarse else _FINE
+        diagonal = weights @ kernels.diagonals / self.unit
+        self.diagonal = (np.trunc(diagonal) if coarse else diagonal).astype(np.float32)
         used = np.flatnonzero(weights)
-        starts, factors = _in_multiples(4, used * kernels.n, weights[used])
-        self._terms = kernels.rows, starts, factors.astype(np.float32)
+        extra = -len(used) % TERMS
+        self._starts = np.append(used, used[-1:].repeat(extra)) * kernels.n
+        self._factors = np.append(weights[used] / self.unit, np.zeros(extra)).astype(np.float32)
         self._slots = np.full(kernels.n, -1)
         self._filled = np.zeros(1, np.int64)
         self._dense = np.empty(kernels.n, np.float32)
-        self._table = self._new_table()
+        self._table = arena.table(*self.shape(n_rows, len(members), kernels.n), self._dtype)
+        self._bordered = 0  # members that the rows have columns for, or 0 for all
 
-    def _new_table(self) -> np.ndarray:
-        """With room for more members. Rows that are never used take no memory."""
-        size = min(len(self.members) * 9 // 8 + 32, self.kernels.n)
-        return np.empty((size, size), np.float32)
+    @staticmethod
+    def shape(n_rows: int, n_members: int, n: int) -> tuple[int, int]:
+        """Of a table for so many rows and members, with room for more."""
+        n_columns = min(n_members * 9 // 8 + 32, n)
+        return min(n_rows * 5 // 4 + 128, n_columns) + 2, n_columns
+
+    @property
+    def nbytes(self) -> int:
+        return self._table.values.nbytes
 
     def arrays(self) -> tuple:
         """The cache as the compiled loops take it."""
-        return *self._terms, self.members, self._slots, self._filled, self._table, self._dense
+        terms = self.kernels.rows, self._starts, self._factors
+        return *terms, self.members, self._slots, self._filled, self._table.values, self._dense
 
-    def extend(self, samples: np.ndarray) -> None:
-        """Take in new members. By symmetry, their rows complete the rows that are there."""
-        old, new, filled = len(self.members), len(self.members) + len(samples), self._filled[0]
-        self.members = np.concatenate([self.members, samples])
-        if new > len(self._table):
-            table, self._table = self._table, self._new_table()
-            self._table[:filled, :old] = table[:filled, :old]
-        present = np.flatnonzero(self._slots >= 0)
-        fetch_rows(self.arrays(), np.arange(new), old, new)
-        added = self._table[filled : filled + len(samples)]
-        self._table[self._slots[present], old:new] = added[:, present].T
+    def make_room(self, n_rows: int = 2) -> bool:
+        """Move to a larger table unless so many more rows fit; a step needs two. True if moved."""
+        old, filled = self._table.values, int(self._filled[0])
+        if filled + n_rows <= len(old) and len(self.members) <= old.shape[1]:
+            return False
+        shape = self.shape(filled + n_rows, len(self.members), self.kernels.n)
+        self._table = self._arena.table(*shape, self._dtype)
+        width = min(old.shape[1], shape[1])
+        self._table.values[:filled, :width] = old[:filled, :width]
+        return True
+
+    def extend(self, samples: np.ndarray) -> np.ndarray:
+        """Take in new members. Returns their positions, which must go to `prefetch`."""
+        self._bordered = len(self.members)
+        self.members = np.concatenate([self.members, samples.astype(np.uint32)])
+        self.make_room(len(samples))
+        return np.arange(self._bordered, len(self.members))
 
     def scale(self, weights: np.ndarray) -> float:
         """The factor that gives this kernel the trace of another combination."""
@@ -103,17 +123,54 @@ class RowCache:
         misplaced = np.abs(weights - self.scale(weights) * self.weights) @ self.kernels.sizes
         return float(misplaced / (weights @ self.kernels.sizes or 1))
 
+    def _place(self, positions: np.ndarray) -> np.ndarray:
+        """Give slots to rows that are about to be computed. Returns their offsets in memory."""
+        self._slots[positions] = self._filled[0] + np.arange(len(positions))
+        self._filled += len(positions)
+        return self._table.offset + self._slots[positions] * self._table.values.shape[1]
 
-def prefetch(requests: Sequence[tuple[RowCache, np.ndarray]]) -> None:
-    """Compute rows of new caches, given as sorted positions, in one sweep over the stack."""
-    if not requests:
-        return
-    edges = np.arange(0, requests[0][0].kernels.n + _FETCH_TILE, _FETCH_TILE)
-    jobs = [
-        (cache.arrays(), wanted, np.searchsorted(cache.members[wanted], edges).tolist())
-        for cache, wanted in requests
-    ]
-    for tile in range(len(edges) - 1):
-        for arrays, wanted, cuts in jobs:
-            if cuts[tile] < cuts[tile + 1]:
-                fetch_rows(arrays, wanted, cuts[tile], cuts[tile + 1])
+    def _complete(self) -> None:
+        """By symmetry, the rows of new members complete the rows that were there."""
+        old, new, table = self._bordered, len(self.members), self._table.values
+        if old:
+            present = np.flatnonzero(self._slots[:old] >= 0)
+            in_order = present[np.argsort(self._slots[present])]
+            added = table[len(present) : self._filled[0]]
+            table[: len(present), old:new] = added.take(in_order, axis=1).T
+        self._bordered = 0
+
+
+Request = tuple[RowCache, np.ndarray]  # positions among the members whose rows are missing
+
+
+def prefetch(requests: Sequence[Request], n_jobs: int = 1) -> None:
+    """Compute rows of many caches, in one sweep over the stack for all that share memory."""
+    groups = defaultdict(list)
+    for cache, positions in requests:
+        if len(positions):
+            groups[cache._table.memory.ctypes.data, cache.coarse].append((cache, positions))
+    for group in groups.values():
+        _sweep(group, n_jobs)
+
+
+def _sweep(requests: Sequence[Request], n_jobs: int) -> None:
+    caches = [cache for cache, _ in requests]
+    samples = np.concatenate([cache.members[positions] for cache, positions in requests])
+    owners = np.repeat(np.arange(len(caches)), [len(positions) for _, positions in requests])
+    offsets = np.concatenate([cache._place(positions) for cache, positions in requests])
+    wanted = np.column_stack([samples, owners, offsets])[np.argsort(samples, kind="stable")]
+    joined = (
+        np.concatenate([cache._starts for cache in caches]),
+        np.concatenate([cache._factors for cache in caches]),
+        np.cumsum([0] + [len(cache._starts) for cache in caches]),
+        np.concatenate([cache.members for cache in caches]),
+        np.cumsum([0] + [len(cache.members) for cache in caches]),
+    )
+    kernels, memory = caches[0].kernels, caches[0]._table.memory
+
+    def compute(part: slice) -> None:
+        combine_rows(kernels.rows, joined, wanted[part], np.empty(kernels.n, np.float32), memory)
+
+    _each(compute, blocks(len(wanted), -(-len(wanted) // n_jobs)), n_jobs)
+    for cache in caches:
+        cache._complete()

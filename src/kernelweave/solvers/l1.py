@@ -1,14 +1,14 @@
 """l1-norm multiple kernel learning: weights on the simplex."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from kernelweave.errors import require
-from kernelweave.solvers.ascent import Ascent
+from kernelweave.solvers.arena import Arena
 from kernelweave.solvers.column_generation import Master
-from kernelweave.solvers.direct import MAX_ITER, check_settings, concatenate, finish, start
+from kernelweave.solvers.direct import MAX_ITER, check_settings, concatenate, finish, started
 from kernelweave.solvers.dual import Dual, classification_duals
 from kernelweave.solvers.kernel_rows import Kernels
 from kernelweave.solvers.linear_program import LinearProgramError, check_backend
@@ -27,6 +27,7 @@ class L1:
     max_iter: int = MAX_ITER
     solver: Literal["direct", "column_generation"] = "direct"
     lp_backend: Literal["highs", "mosek"] = "highs"
+    separable: ClassVar[bool] = True  # no problem's result depends on the others
 
     def __post_init__(self) -> None:
         check_settings(self.C, self.tol, self.max_iter)
@@ -53,15 +54,14 @@ class L1:
 
     def _generate_columns(self, kernels: Kernels, dual: Dual) -> Solution:
         """Alternate an SVM, whose solution is a cut, and the master, which gives new weights."""
-        weights = uniform_weights(kernels.count, 1)
-        svm = Ascent(kernels, [dual], Norm.fixed(weights), self.tol / 2, MAX_ITER)
-        start(kernels, [svm])
+        first = Norm.fixed(uniform_weights(kernels.count, 1))
+        [svm] = started(kernels, [[dual]], first, self.tol / 2, MAX_ITER)
         master = Master(1, kernels.count, self.lp_backend)
         cuts: list[np.ndarray] = []
         offsets: list[float] = []
         primal, bound = np.inf, 0.0
         while True:
-            finish(kernels, [svm])
+            finish(kernels, [svm], Arena())
             if not cuts or svm.best_primal < primal:
                 best, primal = svm.best, svm.best_primal
             cuts.append(svm.g)

@@ -27,6 +27,11 @@ class Lp:
     def __post_init__(self) -> None:
         check_settings(self.C, self.tol, self.max_iter, self.p)
 
+    @property
+    def separable(self) -> bool:
+        """Whether no problem's result depends on the others."""
+        return not self.shared
+
     def fit(
         self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
     ) -> Solution:

@@ -1,0 +1,146 @@
+"""K @ step for many sparse steps at once, from one read of the rows that they use.
+
+Each entry is summed in float64 in the order of the rows, so neither the tiling nor the other
+steps change a bit of it. Numba would keep the running sums in memory; LLVM's portable vector
+types keep them in registers.
+"""
+
+# Numba itself supplies the first argument of an intrinsic.
+# mypy: disable-error-code="call-arg"
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+CACHE_LINE = 64  # bytes
+_WIDTH = 64  # columns of a tile
+# Rows of a tile, which stays in the first-level cache. With few steps to share it, memory is the
+# limit, and that is quickest with few rows under way.
+_HEIGHT, _HEIGHT_FOR_FEW, _FEW = 96, 16, 4
+_AHEAD = 2 * _WIDTH  # columns are requested this long before they are needed
+
+_INT = ir.IntType(32)
+_SUMS = ir.VectorType(ir.DoubleType(), _WIDTH)
+
+
+class Steps:
+    """The entries of (n_steps, n) steps that are not 0, by tile, then step, then row."""
+
+    def __init__(self, steps: np.ndarray) -> None:
+        self._count = len(steps)
+        self._height = _HEIGHT if len(steps) > _FEW else _HEIGHT_FOR_FEW
+        self._rows = np.flatnonzero(steps.any(axis=0))
+        n_tiles = -(-len(self._rows) // self._height)
+        used = np.zeros((len(steps), n_tiles * self._height))
+        used[:, : len(self._rows)] = steps[:, self._rows]
+        tiled = used.reshape(len(steps), n_tiles, self._height).transpose(1, 0, 2).ravel()
+        entries = np.flatnonzero(tiled != 0)
+        cuts = np.searchsorted(entries, np.arange(0, len(tiled) + 1, self._height))
+        self._terms = entries % self._height * _WIDTH, tiled[entries], cuts
+
+    def multiply(self, kernel: np.ndarray, out: np.ndarray) -> None:
+        """Set out[k] to steps[k] @ kernel."""
+        tile = _aligned_zeros((self._height, _WIDTH), kernel.dtype)
+        sums = _aligned_zeros((-(-len(kernel) // _WIDTH), self._count, _WIDTH), out.dtype)
+        _multiply(kernel, self._rows, *self._terms, tile, sums, out)
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = int(np.prod(shape))
+    spare = np.zeros(size + CACHE_LINE, dtype)
+    return spare[-spare.ctypes.data % CACHE_LINE // spare.itemsize :][:size].reshape(shape)
+
+
+def _entry(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
+
+
+def _line(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    """A pointer to the _WIDTH entries from a flat index on."""
+    line = ir.VectorType(context.get_data_type(kind.dtype), _WIDTH)
+    return builder.bitcast(_entry(context, builder, kind, array, at), line.as_pointer())
+
+
+@intrinsic
+def request(typing: Any, array: Any, at: Any) -> Any:
+    """Start to bring a flat index into the cache. One beyond the array does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_entry(context, builder, array, *args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, _INT(0), _INT(2), _INT(1)])  # read, second level, data
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def _copy_line(typing: Any, target: Any, to: Any, source: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        line = builder.load(_line(context, builder, source, *args[2:]), align=1)
+        builder.store(line, _line(context, builder, target, *args[:2]), align=1)
+
+    return types.void(target, types.int64, source, types.int64), generate
+
+
+@intrinsic
+def _add_lines(
+    typing: Any, sums: Any, at: Any, tile: Any, starts: Any, factors: Any, first: Any, last: Any
+) -> Any:
+    """Add factors[i] times the tile's line at starts[i], for first <= i < last, to one of sums."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = _line(context, builder, sums, *args[:2])
+        total = cgutils.alloca_once_value(builder, builder.load(target, align=1))
+        with cgutils.for_range_slice(builder, args[5], args[6], args[5].type(1)) as (i, _):
+            start = builder.load(_entry(context, builder, starts, args[3], i))
+            line = builder.load(_line(context, builder, tile, args[2], start), align=1)
+            factor = builder.load(_entry(context, builder, factors, args[4], i))
+            factor = builder.insert_element(_SUMS(None), factor, _INT(0))
+            factor = builder.shuffle_vector(factor, factor, ir.VectorType(_INT, _WIDTH)(None))
+            term = builder.fmul(factor, builder.fpext(line, _SUMS), flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        builder.store(builder.load(total), target, align=1)
+
+    return types.void(sums, types.int64, tile, starts, factors, types.int64, types.int64), generate
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _multiply(
+    kernel: np.ndarray,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    factors: np.ndarray,
+    cuts: np.ndarray,
+    tile: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    (count, n), height = out.shape, len(tile)
+    for top in range(0, len(rows), height):
+        taken, cut = min(height, len(rows) - top), top // height * count
+        share = -(-taken // count)
+        for block in range(len(sums)):
+            left = block * _WIDTH
+            for r in range(taken):
+                if left + _WIDTH <= n:
+                    _copy_line(tile, r * _WIDTH, kernel, rows[top + r] * n + left)
+                else:
+                    for j in range(n - left):
+                        tile[r, j] = kernel[rows[top + r], left + j]
+            for k in range(count):
+                # Spread among the steps, the reads of a later tile hide behind the arithmetic.
+                for r in range(k * share, min(k * share + share, taken)):
+                    for j in range(0, _WIDTH, CACHE_LINE // kernel.itemsize):
+                        request(kernel, rows[top + r] * n + left + _AHEAD + j)
+                at = (block * count + k) * _WIDTH
+                _add_lines(sums, at, tile, starts, factors, cuts[cut + k], cuts[cut + k + 1])
+    for k in range(count):
+        for block in range(n // _WIDTH):
+            _copy_line(out, k * n + block * _WIDTH, sums, (block * count + k) * _WIDTH)
+        for j in range(n % _WIDTH):
+            out[k, n - n % _WIDTH + j] = sums[n // _WIDTH, k, j]
