@@ -69,21 +69,22 @@ def _octave_keypoints(dog: np.ndarray, contrast: float) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _mark_peaks(dog: np.ndarray, threshold: float32, peaks: np.ndarray) -> None:
-    """Mark the extremes among six direct neighbours: a cheap test that few pixels pass."""
+    """Mark the extremes among ten neighbours, eight in their layer: few pixels pass this test."""
     for layer in range(1, LAYERS + 1):
         for y in range(_BORDER, dog.shape[1] - _BORDER):
             for i in range(dog.shape[2] - 2 * _BORDER):
                 x = uint64(i + _BORDER)
-                value = dog[layer, y, x]
-                a, b = dog[layer, y, x - uint64(1)], dog[layer, y, x + uint64(1)]
-                c, d = dog[layer, y - 1, x], dog[layer, y + 1, x]
-                e, f = dog[layer - 1, y, x], dog[layer + 1, y, x]
-                high = (value >= a) & (value >= b) & (value >= c) & (value >= d)
-                high &= (value >= e) & (value >= f) & (value > threshold)
-                low = (value <= a) & (value <= b) & (value <= c) & (value <= d)
-                low &= (value <= e) & (value <= f) & (value < -threshold)
-                flat = (value == a) & (value == b) & (value == c) & (value == d)
-                peaks[layer - 1, y, x] = (high | low) & (not flat)
+                value = highest = lowest = dog[layer, y, x]
+                for down in range(3):
+                    for across in range(3):
+                        other = dog[layer, y + down - 1, uint64(i + _BORDER + across - 1)]
+                        highest = other if other > highest else highest
+                        lowest = other if other < lowest else lowest
+                finer, coarser = dog[layer - 1, y, x], dog[layer + 1, y, x]
+                high = (value == highest) & (value >= finer) & (value >= coarser)
+                low = (value == lowest) & (value <= finer) & (value <= coarser)
+                strong = (high & (value > threshold)) | (low & (value < -threshold))
+                peaks[layer - 1, y, x] = strong & (highest > lowest)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -97,9 +98,11 @@ def _fit_extrema(dog: np.ndarray, places: np.ndarray, fits: np.ndarray) -> int:
     for place in places:
         s, y, x = place // (height * width), place // width % height, place % width
         value, higher, lower = dog[s, y, x], False, False
-        for i in range(27):
-            other = dog[s + i // 9 - 1, y + i // 3 % 3 - 1, x + i % 3 - 1]
-            higher, lower = higher | (other > value), lower | (other < value)
+        for side in (s - 1, s + 1):
+            for down in range(3):
+                for across in range(3):
+                    other = dog[side, uint64(y + down - 1), uint64(x + across - 1)]
+                    higher, lower = higher | (other > value), lower | (other < value)
         if higher if value > 0 else lower:
             continue
         for _ in range(_MOST_MOVES):

@@ -45,8 +45,9 @@ def read_image(path: str | PathLike[str], max_side: int) -> np.ndarray:
 
 def shrink(image: Image.Image, max_side: int) -> np.ndarray:
     """Return a grey or RGB image as (height, width, 3) uint8, no side longer than `max_side`."""
-    size = _fitted(image.size, max_side)
-    return np.array(image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3).convert("RGB"))
+    if (size := _fitted(image.size, max_side)) != image.size:
+        image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
+    return np.array(_rgb(image))
 
 
 def check_images(
@@ -65,8 +66,12 @@ def _digest(path: str | PathLike[str]) -> str | InputError:
     except InputError as error:
         return InputError(str(error))  # a copy, as the traceback keeps the pixels alive
     digest = hashlib.sha256(str(image.size).encode())
-    digest.update((image if image.mode == "RGB" else image.convert("RGB")).tobytes())
+    digest.update(_rgb(image).tobytes())
     return digest.hexdigest()
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
