@@ -27,7 +27,7 @@ def test_scores_equal_explicit_refits_without_each_sample():
     stack += 3  # not centred
     counts = np.random.default_rng(1).integers(1, 4, 30).astype(float)
     loss = LeaveOneOutLoss(stack, Problems(signs, np.tile(counts, (3, 1))), np.arange(30), 0.02)
-    scores = signs - loss.residuals(loss.inverse(np.array([0.6, 0.3, 0.1])))
+    scores = signs - loss.residuals(np.array([0.6, 0.3, 0.1]))[0]
 
     kernel = 0.6 * stack[0] + 0.3 * stack[1]
     kernel += 1 - kernel.mean()
@@ -60,7 +60,7 @@ def test_shuffled_labels_score_at_chance():
     problems = Problems(signs, np.ones(signs.shape), exclusive=True)
     loss = LeaveOneOutLoss(stack, problems, np.arange(400), 0.02)
     shares = np.array([0.1, 0.9, 0.0])
-    scores = signs - loss.residuals(loss.inverse(shares))
+    scores = signs - loss.residuals(shares)[0]
     assert np.mean(scores.argmax(axis=0) == signs.argmax(axis=0)) == pytest.approx(0.25, abs=0.07)
     assert loss(shares)[0] == pytest.approx(np.log(4), abs=0.02)
 

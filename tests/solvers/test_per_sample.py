@@ -8,13 +8,22 @@ from sklearn.svm import SVC
 
 from kernelweave.errors import InputError
 from kernelweave.kernels.normalise import Normaliser
+from kernelweave.solvers.alignment import Alignment
 from kernelweave.solvers.leave_one_out import LeaveOneOut
+from kernelweave.solvers.lp_beta import LpBeta
 from kernelweave.solvers.margins import MarginSolver
-from kernelweave.solvers.per_sample import PerSample, first_fit, next_fit
+from kernelweave.solvers.per_sample import PerSample, Start, next_fit
 from kernelweave.solvers.per_sample_printed import PerSamplePrinted
 from kernelweave.solvers.problem import Problems
 
-METHODS = [PerSample(), PerSample(start="uniform"), PerSamplePrinted(max_rounds=3), LeaveOneOut()]
+METHODS = [
+    Alignment(),
+    LpBeta(),
+    PerSample(),
+    PerSample(start="uniform"),
+    PerSamplePrinted(max_rounds=3),
+    LeaveOneOut(),
+]
 
 
 def synthetic_task(n=60):
@@ -42,8 +51,9 @@ def mixed(stack, gamma):
 
 
 def path(stack, signs, bounds, step, tol=1e-7):
-    solver = MarginSolver(stack, signs, bounds, tol)
-    fits = [first_fit(solver, np.full(3, 1 / 3))]
+    start = Start(stack, np.full(3, 1 / 3), C=1)
+    solver = start.solver(signs, bounds, tol)
+    fits = [start.first_fit(solver)]
     for _ in range(3):
         fits.append(next_fit(solver, fits[-1], step))
     return fits
@@ -230,6 +240,10 @@ def test_classes_may_have_one_sample(method, n):
         (PerSample, "max_rounds", -1),
         (PerSamplePrinted, "tol", 0),
         (PerSamplePrinted, "max_rounds", 0),
+        (Alignment, "C", -1),
+        (LpBeta, "nu", 0),
+        (LpBeta, "nu", "best"),
+        (LpBeta, "folds", 1),
         (LeaveOneOut, "ridge", 0),
         (LeaveOneOut, "max_samples", 1),
         (LeaveOneOut, "max_evaluations", 0),

@@ -6,7 +6,7 @@ those scores, and ordinary SVMs are then trained on K_beta.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -18,7 +18,7 @@ from kernelweave.errors import require
 from kernelweave.seeds import named_rng
 from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
-from kernelweave.solvers.held_out import calibrated_loss, stratified_order
+from kernelweave.solvers.held_out import calibrated_loss, only, sample_costs, stratified_order
 from kernelweave.solvers.problem import Problems, Solution
 from kernelweave.threads import one_blas_thread
 
@@ -28,7 +28,11 @@ _CONSTANT = 1.0
 _FLAT = 1e-6
 _MAX_RIDGE = 1e4
 # The search ends when a step gains less than this share of the loss.
-_SMALL_GAIN = 3e-4
+_SMALL_GAIN = 1e-3
+# Added to the loss for that test, so that a loss near 0 is not chased.
+_LOSS_FLOOR = 0.02
+# Above this many samples, one term of the gradient is estimated, from this many probes a sign.
+_EXACT_SAMPLES, _PROBES = 500, 128
 # L-BFGS's first step has length 1, so the norm of the starting point sets how far it turns.
 _RADIUS = 2.0
 # A weight below this share of the largest becomes 0, which spares reading its kernel.
@@ -43,7 +47,7 @@ class LeaveOneOut:
     tol: float = 1e-3  # relative duality gap of the SVMs
     ridge: float = 0.02  # the least ridge, as a share of the mixture's variance
     max_samples: int = 3000  # above this, the weights come from a stratified subsample
-    max_evaluations: int = 10  # of the loss; each inverts one matrix
+    max_evaluations: int = 25  # of the loss; each factorises one matrix
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -69,7 +73,7 @@ class LeaveOneOut:
         size = min(len(order), self.max_samples)
         samples = np.sort(order[np.arange(size) * len(order) // size])
         with one_blas_thread():
-            loss = LeaveOneOutLoss(stack, problems, samples, self.ridge)
+            loss = LeaveOneOutLoss(stack, problems, samples, self.ridge, self.seed)
             shares = np.ones(len(loss.kernels))
             # An indefinite mixture fails to factorise, and needs a larger ridge.
             while len(shares) > 1 and loss.ridge < _MAX_RIDGE:
@@ -93,70 +97,86 @@ class LeaveOneOutLoss:
     """
 
     def __init__(
-        self, stack: np.ndarray, problems: Problems, samples: np.ndarray, ridge: float
+        self,
+        stack: np.ndarray,
+        problems: Problems,
+        samples: np.ndarray,
+        ridge: float,
+        seed: int = 0,
     ) -> None:
         self.stack = stack.view()
         self.stack.flags.writeable = False
         self.samples = samples
         self.ridge = ridge
-        costs = problems.costs[:, samples]
-        signs = np.where(costs > 0, problems.signs[:, samples], 0)
-        self.problems = Problems(signs, costs, problems.exclusive)
+        problems = only(problems, samples)
+        self.problems = replace(problems, signs=np.where(problems.costs > 0, problems.signs, 0))
         # A sample that counts twice has half the ridge, and is left out with its copy.
-        counts = costs.sum(axis=0) / (costs > 0).sum(axis=0)
+        counts = sample_costs(problems)
         self.ridge_scale = counts.mean() / counts
-
-        every = np.arange(len(stack))
         size = len(samples)
-        means = _inner(self.stack, every, samples, np.ones((size, size), stack.dtype)) / size**2
+        self.coins = named_rng(seed, "leave-one-out probes").choice([-1.0, 1.0], size)
+        # Every step works in place on this matrix's lower triangle.
+        self.matrix = np.ones((size, size), stack.dtype)
+
+        means = _inner(self.stack, np.arange(len(stack)), samples, self.matrix) / size**2
         diagonals = stack[:, samples, samples].mean(axis=1, dtype=np.float64)
         self.kernels = np.flatnonzero(diagonals - means > _FLAT * np.abs(diagonals))
         self.means = means[self.kernels]
         self.variances = (diagonals - means)[self.kernels]
 
-    def inverse(self, shares: np.ndarray) -> np.ndarray:
-        """H. Raises LinAlgError if the mixture is not positive definite."""
-        weights = shares[:-1] / self.variances
-        matrix = np.empty((len(self.samples),) * 2, self.stack.dtype)
+    def residuals(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each sign minus its leave-one-out score, as (n_problems, n_samples); and diag(H).
+
+        Raises LinAlgError if the mixture is not positive definite.
+        """
+        weights, matrix = shares[:-1] / self.variances, self.matrix
         offset = _CONSTANT - weights @ self.means
         _mix(self.stack, self.kernels, self.samples, weights, offset, matrix)
         matrix[np.diag_indices_from(matrix)] += (self.ridge + shares[-1]) * self.ridge_scale
-        factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
-        factor, failed = factorise(matrix.T, overwrite_a=True, clean=False)
-        if failed:
+        factorise, invert = get_lapack_funcs(("potrf", "trtri"), (matrix,))
+        if factorise(matrix.T, overwrite_a=True, clean=False)[1]:
             raise np.linalg.LinAlgError("the kernel mixture is not positive definite")
-        inverse = invert(factor, overwrite_c=True)[0].T
-        _mirror(inverse)
-        return inverse
-
-    def residuals(self, inverse: np.ndarray) -> np.ndarray:
-        """(n_problems, n_samples): each sign minus its leave-one-out score."""
-        coefficients = self.problems.signs.astype(inverse.dtype) @ inverse
-        return coefficients / inverse.diagonal().astype(np.float64)
+        invert(matrix.T, overwrite_c=True)
+        diagonal = _column_squares(matrix)
+        return self._times_inverse(self.problems.signs) / diagonal, diagonal
 
     def __call__(self, shares: np.ndarray) -> tuple[float, np.ndarray]:
-        inverse = self.inverse(shares)
-        diagonal, residuals = inverse.diagonal(), self.residuals(inverse)
+        residuals, diagonal = self.residuals(shares)
         loss, by_score = calibrated_loss(self.problems.signs - residuals, self.problems)
 
         # With dH = -H dA H, the derivative by the matrix A is a low-rank term minus H diag(d) H.
         by_score /= diagonal
-        left = by_score.astype(inverse.dtype) @ inverse
-        low_rank = left.T @ (residuals * diagonal).astype(inverse.dtype)
-        by_matrix = ((low_rank + low_rank.T) / 2).T
         d = (by_score * residuals).sum(axis=0)
-        rank_update = get_blas_funcs("syrk", (inverse,))
-        for sign in (1, -1):
-            if (chosen := sign * d > 0).any():
-                rows = inverse[chosen]
-                rows *= np.sqrt(sign * d[chosen, None]).astype(rows.dtype)
-                by_matrix = rank_update(-sign, rows.T, 1.0, by_matrix, overwrite_c=True)
-        lower = np.ascontiguousarray(by_matrix.T)
-        _mirror(lower)
+        left, right = self._times_inverse(by_score), residuals * diagonal
+        roots = {sign: self._times_inverse(self._probes(sign * d)) for sign in (1, -1)}
+        lower = self.matrix
+        outer, square = get_blas_funcs(("syr2k", "syrk"), (lower,))
+        outer(0.5, left.T, right.T, 0.0, lower.T, overwrite_c=True)
+        for sign, root in roots.items():
+            square(-sign, root.T, 1.0, lower.T, overwrite_c=True)
 
         by_weight = _inner(self.stack, self.kernels, self.samples, lower)
-        by_weight -= self.means * lower.sum(dtype=np.float64)
+        sums = [rows.sum(axis=1, dtype=np.float64) for rows in (left, right, roots[1], roots[-1])]
+        by_weight -= self.means * (sums[0] @ sums[1] - sums[2] @ sums[2] + sums[3] @ sums[3])
         return loss, np.append(by_weight / self.variances, lower.diagonal() @ self.ridge_scale)
+
+    def _times_inverse(self, rows: np.ndarray) -> np.ndarray:
+        """rows @ H, while `matrix` holds the W of H = W'W."""
+        multiply = get_blas_funcs("trmm", (self.matrix,))
+        columns = np.array(rows, self.matrix.dtype, order="C").T
+        columns = multiply(1.0, self.matrix.T, columns, trans_a=True, overwrite_b=True)
+        return multiply(1.0, self.matrix.T, columns, overwrite_b=True).T
+
+    def _probes(self, values: np.ndarray) -> np.ndarray:
+        """Z with Z'Z = diag(max(values, 0)): exactly, or on average over the coins.
+
+        A row for each sample would double the cost of an evaluation, so samples share rows.
+        """
+        chosen = np.flatnonzero(values > 0)
+        count = _PROBES if len(values) > _EXACT_SAMPLES else max(len(chosen), 1)
+        probes = np.zeros((count, len(values)))
+        probes[np.arange(len(chosen)) % count, chosen] = self.coins[chosen] * values[chosen] ** 0.5
+        return probes
 
 
 def _search(loss: LeaveOneOutLoss, max_evaluations: int, progress: bool) -> np.ndarray:
@@ -173,7 +193,8 @@ def _search(loss: LeaveOneOutLoss, max_evaluations: int, progress: bool) -> np.n
         value, gradient = loss(shares)
         tried.append((value, shares))
         bar.update()
-        return value, 2 * roots / norm * (gradient - gradient @ shares)
+        size = value + _LOSS_FLOOR
+        return np.log(size), 2 * roots / norm * (gradient - gradient @ shares) / size
 
     with bar, suppress(StopIteration):
         roots = _RADIUS * np.sqrt(start)
@@ -208,7 +229,7 @@ def _mix(
 def _inner(
     stack: np.ndarray, kernels: np.ndarray, samples: np.ndarray, matrix: np.ndarray
 ) -> np.ndarray:
-    """The inner product of each kernel, on `samples`, with a symmetric matrix."""
+    """The inner product of each kernel, on `samples`, with a symmetric matrix's lower half."""
     products = np.zeros(len(kernels))
     spread = np.zeros(stack.shape[1])
     for a in range(len(samples)):
@@ -223,10 +244,12 @@ def _inner(
     return products
 
 
-@njit(cache=True, nogil=True)
-def _mirror(matrix: np.ndarray) -> None:
-    """Copy the lower triangle to the upper, in strips that stay in cache."""
-    for start in range(0, len(matrix), 64):
-        for i in range(start, len(matrix)):
-            for j in range(start, min(start + 64, i)):
-                matrix[j, i] = matrix[i, j]
+@njit(cache=True, nogil=True, fastmath=True)
+def _column_squares(matrix: np.ndarray) -> np.ndarray:
+    """The sum of squares in each column of the lower triangle."""
+    sums = np.zeros(len(matrix))
+    for i in range(len(matrix)):
+        row = matrix[i]
+        for j in range(i + 1):
+            sums[j] += np.float64(row[j]) ** 2
+    return sums

@@ -6,11 +6,13 @@ margins of eq. 3. Its symmetric part gives a stationary point of eq. 6. Neither 
 semidefinite, so the pairwise steps run on a budget and the violation left over is reported.
 """
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 
+from kernelweave.solvers.inner_loop import BLOCKED, _move, _partner
 from kernelweave.solvers.problem import Solution
 
 # Samples of each sign that may join the working set at once, while it is small.
@@ -27,26 +29,61 @@ class Margins:
     steps: int
 
 
-class _MixedRows:
-    """Rows of Q, mixed when first needed. Only the slots that are written take up memory."""
+class RowMemory(threading.local):
+    """Room for each thread's rows of Q. Only the rows that are written take up memory.
 
-    def __init__(self, stack: np.ndarray, gamma: np.ndarray, symmetric: bool) -> None:
-        self.stack = stack
-        self.by_kernel = np.array(gamma.T, stack.dtype, order="C")
-        self.symmetric = symmetric
+    Solvers share one, because fresh pages cost more than the rows that go in them.
+    """
+
+    def __init__(self, stack: np.ndarray) -> None:
         self.values = np.empty(stack.shape[1:], stack.dtype)
+
+
+class _MixedRows:
+    """Rows of Q, mixed into `values` when first needed."""
+
+    def __init__(
+        self, stack: np.ndarray, gamma: np.ndarray, symmetric: bool, values: np.ndarray
+    ) -> None:
+        self.stack = stack
+        self.kernels = np.flatnonzero(gamma.any(axis=0))
+        self.by_kernel = np.array(gamma.T[self.kernels], stack.dtype, order="C")
+        self.symmetric = symmetric
+        self.values = values
         self.slots = np.full(len(gamma), -1)
 
     def add(self, samples: np.ndarray) -> None:
         new, first = samples[self.slots[samples] < 0], self.slots.max() + 1
         self.slots[new] = first + np.arange(len(new))
-        _mix_rows(self.stack, self.by_kernel, new, self.symmetric, self.values[first:])
+        mix = _mix_symmetric_rows if self.symmetric else _mix_rows
+        mix(self.stack, self.kernels, self.by_kernel, new, self.values[first:])
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        """coef @ Q, for coefficients that are 0 outside the rows added."""
+        support = np.flatnonzero(coef)
+        return _combine_rows(self.values, self.slots[support], coef[support])
 
     def block(self, samples: np.ndarray) -> np.ndarray:
         self.add(samples)
-        out = np.empty((len(samples), len(samples)), self.values.dtype)
+        out = np.empty((len(samples), len(samples)), np.float32)
         _gather(self.values, self.slots, samples, out)
         return out
+
+
+def shared_kernel(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(1, n, n): Q when every sample has these (n_kernels,) weights."""
+    n = stack.shape[1]
+    kernel = np.empty((1, n, n), stack.dtype)
+    gamma = np.broadcast_to(weights, (n, len(weights)))
+    _MixedRows(_read_only(stack), gamma, False, kernel[0]).add(np.arange(n))
+    return kernel
+
+
+def _read_only(stack: np.ndarray) -> np.ndarray:
+    """Numba would compile its loops once more for a stack that is writeable."""
+    view = np.asarray(stack).view()
+    view.flags.writeable = False
+    return view
 
 
 class MarginSolver:
@@ -59,9 +96,10 @@ class MarginSolver:
         bounds: np.ndarray,
         tol: float,
         symmetric: bool = False,
+        memory: RowMemory | None = None,
     ) -> None:
-        self.stack = stack.view()
-        self.stack.flags.writeable = False
+        self.stack = _read_only(stack)
+        self.memory = memory or RowMemory(stack)
         self.signs = np.where(bounds > 0, signs, 0).astype(np.float64)
         self.lower = np.where(self.signs < 0, -bounds, 0.0)
         self.upper = np.where(self.signs > 0, bounds, 0.0)
@@ -79,11 +117,11 @@ class MarginSolver:
         coef = start.dual_coef.copy() if start else np.zeros(len(gamma))
         intercept = start.intercept if start else 0.0
         budget = max_steps or self.max_steps
-        rows = _MixedRows(self.stack, gamma, self.symmetric)
+        rows = _MixedRows(self.stack, gamma, self.symmetric, self.memory.values)
         rows.add(np.flatnonzero(coef))
         steps = 0
         for passes in range(_MAX_PASSES + 1):
-            sums = _combine_rows(rows.values, rows.slots, coef)
+            sums = rows.times(coef)
             wanted = self.signs - sums  # the intercept that would put each sample on its margin
             rising = np.where(coef < self.upper, wanted, -np.inf)
             falling = np.where(coef > self.lower, wanted, np.inf)
@@ -98,23 +136,26 @@ class MarginSolver:
             working[[rising.argmax(), falling.argmin()]] = True
             active = np.flatnonzero(working)
             part = coef[active]
-            taken, intercept = _pair_steps(
+            middle = (rising.max() + falling.min()) / 2  # float32 is finest around 0
+            taken, offset = _pair_steps(
                 rows.block(active),
                 part,
-                wanted[active],
+                (wanted[active] - middle).astype(np.float32),
                 self.lower[active],
                 self.upper[active],
                 max(self.tol / 2, violation / 30),
                 budget - steps,
             )
-            coef[active] = part
+            coef[active], intercept = part, middle + offset
             steps += taken
         intercept = (rising.max() + falling.min()) / 2
         return Margins(coef, intercept, sums + intercept, max(violation, 0.0), steps)
 
     def kernel_scores(self, coef: np.ndarray, kernels: np.ndarray) -> np.ndarray:
         """(n_support, len(kernels)): sum_j c_j K_k(i, j), which is 2 S_ik / c_i in eq. 7."""
-        return _kernel_scores(self.stack, kernels, np.flatnonzero(coef), coef)
+        return _kernel_scores(
+            self.stack, kernels, np.flatnonzero(coef), coef.astype(self.stack.dtype)
+        )
 
 
 @dataclass(frozen=True)
@@ -142,32 +183,39 @@ def collect(fits: list[PerSampleFit], tol: float) -> Solution:
     )
 
 
+# The next loops wait on memory, which delivers four rows side by side faster than one by one.
+# Past the last kernel or row they take it again, with a factor of 0 or for the same result.
+
+
 @njit(cache=True, nogil=True, fastmath=True)
 def _mix_rows(
-    stack: np.ndarray, gamma: np.ndarray, samples: np.ndarray, symmetric: bool, rows: np.ndarray
+    stack: np.ndarray, kernels: np.ndarray, gamma: np.ndarray, samples: np.ndarray, rows: np.ndarray
 ) -> None:
+    last, own = len(kernels) - 1, np.zeros(len(kernels) + 3, gamma.dtype)
     for slot in range(len(samples)):
         i, out = samples[slot], rows[slot]
+        for k in range(len(kernels)):
+            own[k] = gamma[k, i]
         for j in range(len(out)):
             out[j] = 0
-        for k in range(len(stack)):
-            row, own, others = stack[k, i], gamma[k, i], gamma[k]
-            if symmetric:
-                for j in range(len(out)):
-                    out[j] += (own + others[j]) * np.float32(0.5) * row[j]
-            elif own > 0:
-                for j in range(len(out)):
-                    out[j] += own * row[j]
+        for k in range(0, len(kernels), 4):
+            a, b = stack[kernels[k], i], stack[kernels[min(k + 1, last)], i]
+            c, d = stack[kernels[min(k + 2, last)], i], stack[kernels[min(k + 3, last)], i]
+            fa, fb, fc, fd = own[k], own[k + 1], own[k + 2], own[k + 3]
+            for j in range(len(out)):
+                out[j] += fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _combine_rows(rows: np.ndarray, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    sums = np.zeros(len(coef))
-    for i in range(len(coef)):
-        if coef[i] != 0:
-            row, c = rows[slots[i]], coef[i]
-            for j in range(len(sums)):
-                sums[j] += c * row[j]
+    sums, last = np.zeros(rows.shape[1]), len(slots) - 1
+    for s in range(0, len(slots), 4):
+        a, b = rows[slots[s]], rows[slots[min(s + 1, last)]]
+        c, d = rows[slots[min(s + 2, last)]], rows[slots[min(s + 3, last)]]
+        fa, fb = coef[s], coef[s + 1] if s + 1 <= last else 0.0
+        fc, fd = coef[s + 2] if s + 2 <= last else 0.0, coef[s + 3] if s + 3 <= last else 0.0
+        for j in range(len(sums)):
+            sums[j] += fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
     return sums
 
 
@@ -175,14 +223,36 @@ def _combine_rows(rows: np.ndarray, slots: np.ndarray, coef: np.ndarray) -> np.n
 def _kernel_scores(
     stack: np.ndarray, kernels: np.ndarray, samples: np.ndarray, coef: np.ndarray
 ) -> np.ndarray:
-    scores = np.zeros((len(samples), len(kernels)))
+    scores, last = np.zeros((len(samples), len(kernels))), len(samples) - 1
+    zero = coef.dtype.type(0)
     for k in range(len(kernels)):
-        for a in range(len(samples)):
-            row, total = stack[kernels[k], samples[a]], 0.0
+        kernel = stack[kernels[k]]
+        for s in range(0, len(samples), 4):
+            t, u, v = min(s + 1, last), min(s + 2, last), min(s + 3, last)
+            a, b = kernel[samples[s]], kernel[samples[t]]
+            c, d = kernel[samples[u]], kernel[samples[v]]
+            sa = sb = sc = sd = zero
             for j in range(len(coef)):
-                total += coef[j] * row[j]
-            scores[a, k] = total
+                sa += coef[j] * a[j]
+                sb += coef[j] * b[j]
+                sc += coef[j] * c[j]
+                sd += coef[j] * d[j]
+            scores[s, k], scores[t, k], scores[u, k], scores[v, k] = sa, sb, sc, sd
     return scores
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _mix_symmetric_rows(
+    stack: np.ndarray, kernels: np.ndarray, gamma: np.ndarray, samples: np.ndarray, rows: np.ndarray
+) -> None:
+    for slot in range(len(samples)):
+        i, out = samples[slot], rows[slot]
+        for j in range(len(out)):
+            out[j] = 0
+        for k in range(len(kernels)):
+            row, own, others = stack[kernels[k], i], gamma[k, i], gamma[k]
+            for j in range(len(out)):
+                out[j] += (own + others[j]) * np.float32(0.5) * row[j]
 
 
 @njit(cache=True, nogil=True)
@@ -193,7 +263,7 @@ def _gather(rows: np.ndarray, slots: np.ndarray, samples: np.ndarray, out: np.nd
             out[a, b] = row[np.uint64(samples[b])]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _pair_steps(
     block: np.ndarray,
     coef: np.ndarray,
@@ -204,34 +274,34 @@ def _pair_steps(
     budget: int,
 ) -> tuple[int, float]:
     """Move mass within pairs until they want the same intercept. Returns steps and intercept."""
-    size = len(coef)
-    diagonal = np.zeros(size)
+    size, zero, blocked = len(coef), np.float32(0), np.float32(BLOCKED)
+    diagonal = np.empty(size, np.float32)
+    up, down = np.empty(size, np.float32), np.empty(size, np.float32)
     for a in range(size):
         diagonal[a] = block[a, a]
-    steps = 0
+        up[a] = zero if coef[a] < upper[a] else -blocked
+        down[a] = zero if coef[a] > lower[a] else blocked
+    mask = np.int32(1)
+    while mask < size:
+        mask = np.int32(2 * mask + 1)
+    steps, shifted = 0, 0.0
+    i = _move(wanted, up, block[0], block[0], zero, zero, mask)
     while True:
-        i, top = 0, -np.inf
-        for a in range(size):
-            if wanted[a] > top and coef[a] < upper[a]:
-                i, top = a, wanted[a]
-        # The partner with the largest gain, gap^2 / curvature, compared without dividing.
-        j, bottom, best_square, best_curvature = i, top, 0.0, 1.0
-        first = block[i]
-        for a in range(size):
-            value = wanted[a] if coef[a] > lower[a] else top
-            bottom = min(bottom, value)
-            square = (top - value) * abs(top - value)
-            curvature = max(diagonal[i] + diagonal[a] - 2.0 * first[a], 1e-30)
-            if square * best_curvature > best_square * curvature:
-                j, best_square, best_curvature = a, square, curvature
-        if top - bottom <= 2 * tol or steps >= budget or j == i:
-            return steps, (top + bottom) / 2
+        first, top = block[i], wanted[i] + up[i]
+        j, spread = _partner(wanted, down, diagonal, first, top, diagonal[i], mask)
+        slope = np.float64(top - wanted[j] - down[j])
+        if spread <= 2 * tol or steps >= budget or not slope > 0:
+            return steps, shifted + wanted[i] - spread / 2
         second = block[j]
-        curvature = max(diagonal[i] + diagonal[j] - first[j] - second[i], 1e-30)
+        curvature = max(np.float64(diagonal[i]) + diagonal[j] - first[j] - second[i], 1e-30)
         room_i, room_j = upper[i] - coef[i], coef[j] - lower[j]
-        step = min((top - wanted[j]) / curvature, room_i, room_j)
+        step = min(slope / curvature, room_i, room_j)
         coef[i] = upper[i] if step == room_i else coef[i] + step
         coef[j] = lower[j] if step == room_j else coef[j] - step
-        for a in range(size):
-            wanted[a] -= step * (np.float64(first[a]) - second[a])
+        for end in (i, j):
+            up[end] = zero if coef[end] < upper[end] else -blocked
+            down[end] = zero if coef[end] > lower[end] else blocked
+        shift = np.float32(top - spread / 2)
+        shifted += shift
+        i = _move(wanted, up, first, second, np.float32(step), shift, mask)
         steps += 1

@@ -5,9 +5,7 @@ alpha to the margins of f itself. The rounds are a regularisation path, not a se
 point: validation inside the training samples says which way to go and when to stop.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -16,9 +14,15 @@ from kernelweave.errors import require
 from kernelweave.seeds import named_rng
 from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
-from kernelweave.solvers.held_out import calibrated_loss, stratified_order
+from kernelweave.solvers.held_out import calibrated_loss, only, stratified_folds, without
 from kernelweave.solvers.leave_one_out import LeaveOneOut
-from kernelweave.solvers.margins import MarginSolver, PerSampleFit, collect
+from kernelweave.solvers.margins import (
+    MarginSolver,
+    PerSampleFit,
+    RowMemory,
+    collect,
+    shared_kernel,
+)
 from kernelweave.solvers.problem import Problems, Solution
 from kernelweave.threads import one_blas_thread, thread_map
 
@@ -64,15 +68,15 @@ class PerSample:
             shared = LeaveOneOut(seed=self.seed).learn_weights(stack, problems, progress)
         else:
             shared = np.full(len(stack), 1 / len(stack))
+        start = Start(stack, shared, self.C)
         rounds, direction = 0, 0
         if self.max_rounds and np.count_nonzero(shared) > 1:
-            run = partial(thread_map, n_jobs=n_jobs, progress="Validation" if progress else None)
             with one_blas_thread():
-                rounds, direction = self._choose(stack, problems, shared, run)
+                rounds, direction = self._choose(start, problems, n_jobs, progress)
 
         def solve(p: int) -> PerSampleFit:
-            solver = MarginSolver(stack, problems.signs[p], self.C * problems.costs[p], self.tol)
-            fit = first_fit(solver, shared)
+            solver = start.solver(problems.signs[p], problems.costs[p], self.tol)
+            fit = start.first_fit(solver)
             for _ in range(rounds):
                 fit = next_fit(solver, fit, direction * self.step)
             return fit
@@ -82,27 +86,27 @@ class PerSample:
         return replace(solution, chosen={"rounds": rounds, "direction": direction})
 
     def _choose(
-        self, stack: np.ndarray, problems: Problems, shared: np.ndarray, run: Callable
+        self, start: "Start", problems: Problems, n_jobs: int, progress: bool
     ) -> tuple[int, int]:
         """Rounds and direction. Each direction is followed until the validation loss rises."""
-        order = stratified_order(problems, named_rng(self.seed, "per-sample validation"))
-        folds = _validation_folds(order, problems)
+        folds = stratified_folds(problems, _FOLDS, named_rng(self.seed, "per-sample validation"))
+        folds = folds[: np.searchsorted(np.cumsum([*map(len, folds)]), _VALIDATION_SAMPLES) + 1]
         if not folds:
             return 0, 0
-        held = np.concatenate(folds)
-        truth = Problems(problems.signs[:, held], problems.costs[:, held], problems.exclusive)
+        truth = only(problems, np.concatenate(folds))
         tol = max(self.tol, _VALIDATION_TOL)
         solvers = [
-            MarginSolver(stack, signs, bounds, tol)
+            start.solver(signs, costs, tol)
             for fold in folds
-            for signs, bounds in zip(problems.signs, self.C * _without(problems, fold), strict=True)
+            for signs, costs in zip(problems.signs, without(problems, fold).costs, strict=True)
         ]
+        label = "Validation" if progress else None
 
         def scores(fits: list[PerSampleFit]) -> np.ndarray:
             by_fold = np.split(np.array([fit.margins.scores for fit in fits]), len(folds))
             return np.hstack([every[:, fold] for every, fold in zip(by_fold, folds, strict=True)])
 
-        first = run(partial(first_fit, shared=shared), solvers)
+        first = thread_map(start.first_fit, solvers, n_jobs, label)
         unit = scores(first).std(axis=1).mean() or 1.0  # a small C shrinks every score
         first_loss = calibrated_loss(scores(first) / unit, truth)[0]
         candidates = [(first_loss, 0, 0)]
@@ -110,7 +114,7 @@ class PerSample:
             fits, last_loss = first, first_loss
             for rounds in range(1, self.max_rounds + 1):
                 jobs = [(*job, direction * self.step) for job in zip(solvers, fits, strict=True)]
-                fits = run(lambda job: next_fit(*job), jobs)
+                fits = thread_map(lambda job: next_fit(*job), jobs, n_jobs, label)
                 loss = calibrated_loss(scores(fits) / unit, truth)[0]
                 if not loss < last_loss:
                     break
@@ -119,17 +123,30 @@ class PerSample:
         return min(candidates)[1:]
 
 
-def first_fit(solver: MarginSolver, shared: np.ndarray) -> PerSampleFit:
-    """An ordinary SVM: every sample has the (n_kernels,) weights `shared`."""
-    gamma = np.broadcast_to(shared, (len(solver.signs), len(shared)))
-    margins = solver.solve(gamma)
-    if margins.violation > solver.tol:
-        # Plain pairwise steps crawl on a low-rank kernel with a large C: start near the optimum.
-        problem = Problems(solver.signs[None].astype(np.int8), (solver.upper - solver.lower)[None])
-        near = solve_fixed(solver.stack, problem, shared, 1.0, solver.tol)
-        start = replace(margins, dual_coef=near.dual_coef[0], intercept=near.intercept[0])
-        margins = solver.solve(gamma, start)
-    return PerSampleFit(gamma, margins, margins.violation, 0)
+class Start:
+    """What all problems begin from: the (n_kernels,) weights `shared`, and their one kernel."""
+
+    def __init__(self, stack: np.ndarray, shared: np.ndarray, C: float) -> None:
+        self.stack, self.C = stack, C
+        self.gamma = np.broadcast_to(shared, (stack.shape[1], len(shared)))
+        self.kernel = shared_kernel(stack, shared)
+        self.memory = RowMemory(stack)
+
+    def solver(self, signs: np.ndarray, costs: np.ndarray, tol: float) -> MarginSolver:
+        return MarginSolver(self.stack, signs, self.C * costs, tol, memory=self.memory)
+
+    def first_fit(self, solver: MarginSolver) -> PerSampleFit:
+        """An ordinary SVM."""
+        bounds, ones = solver.upper - solver.lower, np.ones((len(self.gamma), 1))
+        plain = MarginSolver(self.kernel, solver.signs, bounds, solver.tol, memory=self.memory)
+        margins = plain.solve(ones)
+        if margins.violation > solver.tol:
+            # Pairwise steps crawl on a low-rank kernel with a large C: start near the optimum.
+            problem = Problems(solver.signs[None].astype(np.int8), bounds[None])
+            near = solve_fixed(self.kernel, problem, np.ones(1), 1.0, solver.tol)
+            start = replace(margins, dual_coef=near.dual_coef[0], intercept=near.intercept[0])
+            margins = plain.solve(ones, start)
+        return PerSampleFit(self.gamma, margins, margins.violation, 0)
 
 
 def next_fit(solver: MarginSolver, fit: PerSampleFit, step: float) -> PerSampleFit:
@@ -156,22 +173,3 @@ def next_fit(solver: MarginSolver, fit: PerSampleFit, step: float) -> PerSampleF
         if margins.violation <= solver.tol:
             return PerSampleFit(gamma, margins, margins.violation, fit.rounds + 1)
     return fit
-
-
-def _validation_folds(order: np.ndarray, problems: Problems) -> list[np.ndarray]:
-    """Stratified folds, less the samples without which a problem would have only one sign."""
-    folds: list[np.ndarray] = []
-    for first in range(_FOLDS):
-        fold = order[first::_FOLDS]
-        for side in (problems.signs > 0, problems.signs < 0):
-            emptied = ~(side & (_without(problems, fold) > 0)).any(axis=1)
-            fold = fold[~(side & (problems.costs > 0))[emptied][:, fold].any(axis=0)]
-        if len(fold) and sum(map(len, folds)) < _VALIDATION_SAMPLES:
-            folds.append(fold)
-    return folds
-
-
-def _without(problems: Problems, samples: np.ndarray) -> np.ndarray:
-    costs = problems.costs.copy()
-    costs[:, samples] = 0
-    return costs
