@@ -41,6 +41,6 @@ class BagOfWords:
         out = output_stack(len(self.tilings), rows, columns)
         for distances, tiling in zip(out, self.tilings, strict=True):
             down, across = map(int, tiling.split("x"))
-            block = chi2_block(*tiled_histograms(rows, columns, (down, across)))
+            block = chi2_block(*tiled_histograms(rows, columns, (down, across), n_jobs), n_jobs)
             fill(distances, block, columns is None, n_jobs)
         return out

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array, vstack
 
 from kernelweave.errors import require
 from kernelweave.features.points import Points
-from kernelweave.threads import blocks
+from kernelweave.threads import blocks, thread_map
 
 _IMAGES = 128  # counted at once, which keeps the temporary arrays in the cache
 
@@ -24,19 +24,21 @@ def count_words(*sides: Points | None) -> int:
 
 
 def tiled_histograms(
-    rows: Points, columns: Points | None, tiling: tuple[int, int]
+    rows: Points, columns: Points | None, tiling: tuple[int, int], n_jobs: int = 1
 ) -> tuple[csr_array, csr_array]:
     """For each side, (n_images, n_words * n_tiles) float32 counts over the image's points."""
     n_words = count_words(rows, columns)
-    x = word_histograms(rows, tiling, n_words)
-    return x, x if columns is None else word_histograms(columns, tiling, n_words)
+    x = word_histograms(rows, tiling, n_words, n_jobs)
+    return x, x if columns is None else word_histograms(columns, tiling, n_words, n_jobs)
 
 
-def word_histograms(points: Points, tiling: tuple[int, int], n_words: int) -> csr_array:
+def word_histograms(
+    points: Points, tiling: tuple[int, int], n_words: int, n_jobs: int = 1
+) -> csr_array:
     down, across = tiling
     shape = (len(points), n_words * down * across)
-    parts = [csr_array((0, shape[1]), dtype=np.float32)]
-    for images in blocks(len(points), _IMAGES):
+
+    def count(images: slice) -> csr_array:
         offsets = points.offsets[images.start : images.stop + 1]
         own, counts = slice(offsets[0], offsets[-1]), np.diff(offsets)
         bins = points.values[own, 0].astype(np.int32)
@@ -50,5 +52,7 @@ def word_histograms(points: Points, tiling: tuple[int, int], n_words: int) -> cs
         by_bin = csr_array(entries, (len(counts), shape[1])).tocsc()
         by_bin.sum_duplicates()
         by_bin.data /= counts.astype(np.float32)[by_bin.indices]
-        parts.append(by_bin.tocsr())
-    return vstack(parts, format="csr")
+        return by_bin.tocsr()
+
+    parts = thread_map(count, blocks(len(points), _IMAGES), n_jobs)
+    return vstack([csr_array((0, shape[1]), dtype=np.float32), *parts], format="csr")

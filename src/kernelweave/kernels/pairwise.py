@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, issparse, vstack
 
 from kernelweave.errors import InputError, require
-from kernelweave.kernels.blocks import Block, fill
+from kernelweave.kernels.blocks import ROWS, Block, fill
 from kernelweave.kernels.dense_chi2 import dense_chi2_block, in_range
 from kernelweave.kernels.shared_bins import chi2_block, intersection_block
+from kernelweave.threads import blocks, thread_map
 
 Matrix = Any  # anything that NumPy reads as a 2-D array, or a SciPy sparse matrix
 
@@ -22,24 +23,23 @@ def chi2_distance(X: Matrix, Y: Matrix | None = None, *, n_jobs: int = 1) -> np.
     X is (n_x, n_bins) and Y (n_y, n_bins), dense or sparse, finite and not negative. The result
     is (n_x, n_y): float32 if the input is, float64 otherwise.
     """
-    x, y = _checked_pair(X, Y)
-    filled = np.count_nonzero(_values(y)) / max(y.shape[0], 1)
+    x, y = _checked_pair(X, Y, n_jobs)
+    filled = np.count_nonzero(_values(y) > 0) / max(y.shape[0], 1)
     skipping_pays = _FIXED_PRICE + _PRICE_OF_A_BIN * filled < y.shape[1]
     if not skipping_pays and in_range(_values(x)) and in_range(_values(y)):
         block = dense_chi2_block(*(m.toarray() if issparse(m) else m for m in (x, y)))
     else:
-        block = chi2_block(*_sparse_pair(x, y))
+        block = chi2_block(*_sparse_pair(x, y, n_jobs), n_jobs)
     return _matrix(block, x, y, n_jobs)
 
 
 def intersection_kernel(X: Matrix, Y: Matrix | None = None, *, n_jobs: int = 1) -> np.ndarray:
     """Return sum min(x, y) for every row x of X and y of Y. Arguments as for `chi2_distance`."""
-    x, y = _checked_pair(X, Y)
-    return _matrix(intersection_block(*_sparse_pair(x, y)), x, y, n_jobs)
+    x, y = _checked_pair(X, Y, n_jobs)
+    return _matrix(intersection_block(*_sparse_pair(x, y, n_jobs), n_jobs), x, y, n_jobs)
 
 
 def _matrix(block: Block, x: Matrix, y: Matrix, n_jobs: int) -> np.ndarray:
-    require(n_jobs >= 1, f"n_jobs must be at least 1, not {n_jobs}")
     return fill(np.empty((x.shape[0], y.shape[0]), x.dtype), block, y is x, n_jobs)
 
 
@@ -47,7 +47,8 @@ def _values(matrix: Matrix) -> np.ndarray:
     return matrix.data if issparse(matrix) else matrix
 
 
-def _checked_pair(X: Matrix, Y: Matrix | None) -> tuple[Matrix, Matrix]:
+def _checked_pair(X: Matrix, Y: Matrix | None, n_jobs: int) -> tuple[Matrix, Matrix]:
+    require(n_jobs >= 1, f"n_jobs must be at least 1, not {n_jobs}")
     x = _checked(X, "X")
     if Y is None or Y is X:
         return x, x
@@ -81,8 +82,8 @@ def _checked(matrix: Matrix, name: str) -> Matrix:
     return matrix
 
 
-def _sparse_pair(x: Matrix, y: Matrix) -> list[csr_array]:
-    pair = [_sparse(x)] if y is x else [_sparse(x), _sparse(y)]
+def _sparse_pair(x: Matrix, y: Matrix, n_jobs: int) -> tuple[csr_array, csr_array]:
+    pair = [_sparse(matrix, n_jobs) for matrix in ([x] if y is x else [x, y])]
     if x.shape[1] > sum(matrix.nnz for matrix in pair):
         # Hashed features may have billions of columns: keep those in use, in their order.
         used = np.unique(np.concatenate([matrix.indices for matrix in pair]))
@@ -90,13 +91,18 @@ def _sparse_pair(x: Matrix, y: Matrix) -> list[csr_array]:
             csr_array((m.data, np.searchsorted(used, m.indices), m.indptr), (m.shape[0], len(used)))
             for m in pair
         ]
-    return [pair[0], pair[-1]]
+    return pair[0], pair[-1]
 
 
-def _sparse(matrix: Matrix) -> csr_array:
+def _sparse(matrix: Matrix, n_jobs: int) -> csr_array:
+    if issparse(matrix) or not matrix.size:
+        return csr_array(matrix)
+    parts = [matrix[rows] for rows in blocks(len(matrix), ROWS)]
+    return vstack(thread_map(_compressed, parts, n_jobs), format="csr")
+
+
+def _compressed(matrix: np.ndarray) -> csr_array:
     """Several times as fast as SciPy's conversion, which goes through coordinates."""
-    if issparse(matrix):
-        return matrix
     n_rows, n_bins = matrix.shape
     filled = np.flatnonzero(matrix != 0)
     starts = np.searchsorted(filled, np.arange(n_rows + 1) * n_bins)

@@ -1,6 +1,7 @@
 """Pyramid histograms of colour, with cells sorted by slant (Binder and Kawanabe, 2009)."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from math import isqrt
 from typing import ClassVar, Literal, get_args
@@ -12,6 +13,7 @@ from kernelweave.features.colour_cells import CHANNELS, ColourCells
 from kernelweave.features.points import Points
 from kernelweave.kernels.blocks import Block, fill, output_stack
 from kernelweave.kernels.dense_chi2 import dense_chi2_block
+from kernelweave.threads import thread_map
 
 Cells = Literal["unsorted", "sorted", "sorted_with_cost"]
 
@@ -61,8 +63,12 @@ class Phocol:
     ) -> np.ndarray:
         out = output_stack(len(self.names()), rows, columns)
         if out.size:
-            for distances, kernel in zip(out, product(self.channels, self.grids), strict=True):
-                fill(distances, self._block(rows, columns, *kernel), columns is None, n_jobs)
+            # Grid by grid, so that the threads prepare kernels of equal size.
+            for first, grid in enumerate(self.grids):
+                prepare = partial(self._block, rows, columns, grid=grid)
+                prepared = thread_map(prepare, self.channels, n_jobs)
+                for distances, block in zip(out[first :: len(self.grids)], prepared, strict=True):
+                    fill(distances, block, columns is None, n_jobs)
         return out
 
     def _check_grid(self, finest: int) -> None:

@@ -9,7 +9,7 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from kernelweave.kernels.blocks import COLUMNS, ROWS, Block
-from kernelweave.threads import blocks
+from kernelweave.threads import blocks, thread_map
 
 # Bins in use, where each starts, then the histogram and the value of every entry, by bin.
 Postings = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -18,14 +18,14 @@ Postings = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 _CANCELLED = 1 / 32
 
 
-def intersection_block(x: csr_array, y: csr_array) -> Block:
+def intersection_block(x: csr_array, y: csr_array, n_jobs: int = 1) -> Block:
     """Blocks of sum min(x, y), for canonical matrices of one float type."""
-    return _shared_block(x, y, harmonic=False)
+    return _shared_block(x, y, harmonic=False, n_jobs=n_jobs)
 
 
-def chi2_block(x: csr_array, y: csr_array) -> Block:
+def chi2_block(x: csr_array, y: csr_array, n_jobs: int = 1) -> Block:
     """Blocks of sum (x - y)^2 / (x + y), which is sum x + sum y - 4 sum 1 / (1/x + 1/y)."""
-    shared = _shared_block(x, y, harmonic=True)
+    shared = _shared_block(x, y, harmonic=True, n_jobs=n_jobs)
     x_mass, x_parts = _mass_and_parts(x)
     y_mass, y_parts = (x_mass, x_parts) if y is x else _mass_and_parts(y)
 
@@ -42,15 +42,19 @@ def _mass_and_parts(matrix: csr_array) -> tuple[np.ndarray, tuple[np.ndarray, ..
     return matrix @ np.ones(matrix.shape[1]), parts
 
 
-def _shared_block(x: csr_array, y: csr_array, harmonic: bool) -> Block:
-    of_rows = {part.start: _postings(x[part], harmonic) for part in blocks(x.shape[0], ROWS)}
-    of_columns = {part.start: _postings(y[part], harmonic) for part in blocks(y.shape[0], COLUMNS)}
+def _shared_block(x: csr_array, y: csr_array, harmonic: bool, n_jobs: int) -> Block:
+    def postings(matrix: csr_array, size: int) -> list[Postings]:
+        parts = blocks(matrix.shape[0], size)
+        return thread_map(lambda part: _postings(matrix[part], harmonic), parts, n_jobs)
+
+    of_rows, of_columns = postings(x, ROWS), postings(y, COLUMNS)
     absent = x.dtype.type(np.inf if harmonic else 0)
 
     def block(rows: slice, columns: slice) -> np.ndarray:
         sums = np.zeros((rows.stop - rows.start, columns.stop - columns.start), x.dtype)
         line = np.full(sums.shape[1], absent)
-        _add_shared(of_rows[rows.start], of_columns[columns.start], harmonic, absent, line, sums)
+        own, others = of_rows[rows.start // ROWS], of_columns[columns.start // COLUMNS]
+        _add_shared(own, others, harmonic, absent, line, sums)
         return sums
 
     return block

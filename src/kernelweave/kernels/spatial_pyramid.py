@@ -10,7 +10,6 @@ from kernelweave.features.points import Points
 from kernelweave.kernels.blocks import Block, fill, output_stack
 from kernelweave.kernels.histograms import tiled_histograms
 from kernelweave.kernels.shared_bins import intersection_block
-from kernelweave.threads import thread_map
 
 _LEVELS = (1, 2, 4, 8, 16, 32)
 
@@ -42,10 +41,12 @@ class SpatialPyramid:
         out = output_stack(len(self.grids), rows, columns)
 
         def level(grid: int) -> Block:
-            return intersection_block(*tiled_histograms(rows, columns, (grid, grid)))
+            return intersection_block(
+                *tiled_histograms(rows, columns, (grid, grid), n_jobs), n_jobs
+            )
 
         grids = [grid for grid in _LEVELS if grid <= max(self.grids)]
-        levels = dict(zip(grids, thread_map(level, grids, n_jobs), strict=True))
+        levels = {grid: level(grid) for grid in grids}
 
         def block(some_rows: slice, some_columns: slice) -> np.ndarray:
             # Each new level takes half of the weight, and halves that of all coarser ones.
