@@ -118,25 +118,67 @@ recipes:
       lp/bow+phocol_unsorted: {methods: [l1, lp], kernels: [unsorted1, unsorted3, unsorted5]}
     paper_selection: true
 
-  # What `kernelweave compare` and `train` use: quick on a few thousand photos.
-  own_images:
-    protocol: {type: cross_validation, folds: 10}
+  # Our own: Fisher vectors of three dense features at several scales. Nothing is downloaded.
+  stronger:
     features:
-      dense: {type: dense_sift, codebook: {words: 400}}
-      cells: {type: colour_cells, max_side: 240}
-    kernels:
-      layout: {type: spatial_pyramid, feature: dense, grids: [2, 4, 8]}
-      texture: {type: bag_of_words, feature: dense, tilings: [1x1, 3x1]}
-      colour: {type: phocol, feature: cells, channels: [grey, opponent1, opponent2], grids: [4]}
+      signed: &signed
+        type: dense_sift
+        colour: grey
+        cells: 4
+        patch: 16
+        step: 4
+        scales: 4
+        codebook: {words: 64}
+      unsigned: &unsigned
+        type: dense_sift
+        colour: grey
+        cells: 4
+        patch: 24
+        step: 4
+        scales: 4
+        smoothing: 1
+        weak_gradient: 1
+        signed: false
+        codebook: {words: 64}
+      patches: {type: colour_patches, codebook: {words: 32}}
+    kernels: &fisher_kernels
+      texture: {type: fisher, feature: signed, axes: 48, tilings: [1x1, 3x1, 2x2, 4x4]}
+      shape: {type: fisher, feature: unsigned, axes: 48, tilings: [1x1, 3x1, 2x2, 4x4]}
+      colour: {type: fisher, feature: patches, axes: 32, tilings: [1x1, 3x1, 2x2, 4x4]}
     kernel_sets:
-      all: [layout, texture, colour]
+      plus: [texture, shape, colour]
     normalize: center
     C: 10
     methods:
+      single: {kernels: [plus]}
+      average: {kernels: [plus]}
+      lp: {kernels: [plus], p: 1.25}
+      alignment: {kernels: [plus]}
+      lp_beta: {kernels: [plus]}
+      loo: {kernels: [plus]}
+
+  # What `kernelweave compare` and `train` use: the same features, cut to a fifth of the size.
+  own_images:
+    extends: stronger
+    protocol: {type: cross_validation, folds: 10}
+    features:
+      signed: {step: 6, codebook: {words: 32}}
+      unsigned: {step: 6, codebook: {words: 32}}
+      patches: {cell: 6, codebook: {words: 16}}
+    kernels:
+      texture: {tilings: [1x1, 3x3]}
+      shape: {tilings: [1x1, 3x3]}
+      colour: {tilings: [1x1, 3x3]}
+    kernel_sets:
+      plus: null
+      all: [texture, shape, colour]
+    methods:
       single: {kernels: [all]}
-      average: {kernels: [all, layout, texture, colour]}
+      average: {kernels: [all, texture, shape, colour]}
       l1: {kernels: [all]}
       lp: {kernels: [all], p: [1.25, 2]}
+      alignment: {kernels: [all]}
+      lp_beta: {kernels: [all]}
       loo: {kernels: [all]}
       per_sample: {kernels: [all]}
 
@@ -190,6 +232,87 @@ experiments:
     stand_in: true
     dataset: corel5k
     protocol: {most_frequent: 53}
+
+  # Beyond the papers, on the same splits and folds.
+  caltech101_plus:
+    extends: stronger
+    title: Stronger features on Caltech101
+    report: stronger_objects
+    dataset: caltech101
+    protocol: {type: holdout, train_per_class: [30], splits: 3}
+
+  caltech101_deep:
+    extends: caltech101_plus
+    title: A pretrained embedding on Caltech101
+    description: DINOv2 was trained on images from the web, which may include some of these.
+    report: deep_objects
+    features:
+      network: {type: embedding, model: facebook/dinov2-small}
+    kernels:
+      deep: {type: radial, feature: network, unit: true}
+    kernel_sets:
+      deep+plus: [deep, texture, shape, colour]
+    methods:
+      single: null
+      average: {kernels: [deep+plus]}
+      lp: {kernels: [deep+plus]}
+      alignment: {kernels: [deep+plus]}
+      lp_beta: {kernels: [deep+plus]}
+      loo: {kernels: [deep, deep+plus]}
+
+  caltech101_noise:
+    extends: caltech101
+    title: Noise kernels on Caltech101
+    description: The 16 kernels of the per-sample paper, and eight of synthetic random vectors.
+    report: noise_trial
+    kernels:
+      noise: {type: noise, feature: dense}
+    kernel_sets:
+      all+noise: [dog_spk, dense_spk, dog_pdk, dense_pdk, noise]
+    methods:
+      average: {kernels: [all]}
+      l1: {kernels: [all]}
+      loo: {kernels: [all]}
+      per_sample: {kernels: [all]}
+      per_sample_uniform: null
+      per_sample_printed: null
+      alignment: {kernels: [all, all+noise], n_train: [30]}
+      lp_beta: {kernels: [all, all+noise], n_train: [30]}
+      average_noise: {method: average, kernels: [all+noise], n_train: [30]}
+      l1_noise: {method: l1, kernels: [all+noise], n_train: [30]}
+      lp_noise: {method: lp, kernels: [all+noise], n_train: [30], p: [1.0625, 1.25, 2]}
+      loo_noise: {method: loo, kernels: [all+noise], n_train: [30]}
+      per_sample_noise: {method: per_sample, kernels: [all+noise], n_train: [30]}
+
+  corel5k_plus:
+    extends: corel5k
+    title: Stronger features on Corel5k
+    description: The row lp/bow+phocol is the headline of the corel5k experiment, and shares its jobs.
+    stand_in: false
+    report: stronger_concepts
+    features: # finer grids, as these photos are small
+      signed: {<<: *signed, step: 3}
+      unsigned: {<<: *unsigned, step: 3}
+      patches: {type: colour_patches, cell: 2, scales: 5, codebook: {words: 64}}
+    kernels: *fisher_kernels
+    kernel_sets:
+      plus: [texture, shape, colour]
+    methods:
+      average: {kernels: [plus]}
+      lp: {kernels: [plus], p: 1.25}
+      alignment: {kernels: [plus]}
+      lp_beta: {kernels: [plus]}
+      loo: {kernels: [plus]}
+      uniform: null
+      per_sample: null
+      l1: {kernels: [set1, set2, set3, set4, set5, set6]}
+      lp_colour: {kernels: [set1, set2, set3, set4, set5, set6]}
+    selections:
+      best/bow: null
+      average/bow+phocol: null
+      uniform/bow+phocol: null
+      lp/bow+phocol_unsorted: null
+    paper_selection: false
 
   demo_per_sample:
     extends: per_sample_objects

@@ -45,7 +45,9 @@ class Inputs:
     def experiment(self, recipe: dict[str, Any]) -> Experiment:
         config = replace(self._config(), experiments={"mine": recipe | {"dataset": self.data.name}})
         with self._in_settings():
-            return resolve("mine", config)
+            experiment = resolve("mine", config)
+            experiment.check_features()
+        return experiment
 
     @contextmanager
     def _in_settings(self) -> Iterator[None]:

@@ -30,6 +30,8 @@ _CLASSES = {
     "described": "kernelweave.kernels.image_kernels:Described",
     "points": "kernelweave.features.points:Points",
     "codebook": "kernelweave.features.codebook:Codebook",
+    "fisher": "kernelweave.features.fisher:Fisher",
+    "mixture": "kernelweave.features.mixture:Mixture",
     "normaliser": "kernelweave.kernels.normalise:Normaliser",
     "solution": "kernelweave.solvers.problem:Solution",
     **{f"feature.{name}": place for name, place in FEATURES.items()},

@@ -35,6 +35,12 @@ def train_and_save(inputs: Inputs, output: Path, method: str, kernels: str, n_jo
 
 def train_model(inputs: Inputs, method: str, kernels: str, n_jobs: int) -> Model:
     experiment = _experiment(inputs, method, kernels)
+    from_files = [k.name for k in experiment.kernels if hasattr(k.view.feature, "read")]
+    require(
+        not from_files,
+        f"A saved model could not compute {', '.join(from_files)} for new images, as that comes "
+        "from a file. Choose other --kernels, or train with the library (docs/guide-kernels.md).",
+    )
     dataset = _trainable(inputs.dataset(len(experiment.kernels), n_jobs), inputs)
     study = Study(experiment, dataset, n_jobs)
     runs = {candidate: run for run in experiment.runs for candidate in run.candidates}

@@ -6,6 +6,7 @@ below is exact. Words therefore do not depend on the BLAS, the CPU, the threads 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 from tqdm import trange
@@ -18,6 +19,21 @@ from kernelweave.threads import blocks, thread_map
 _BLOCK = 512
 # Scores are multiples of 1/2 and no larger than the largest squared norm.
 _EXACT_IN_FLOAT32 = 2**23
+
+
+class Encoder(Protocol):
+    """What turns descriptors into the input of a kernel: a Codebook, or Fisher vectors."""
+
+    def learn(
+        self,
+        parts: Iterable[Points],
+        n_images: int,
+        seed: int,
+        n_jobs: int = 1,
+        progress: bool = False,
+    ) -> Any: ...
+
+    def encode(self, points: Points, learned: Any, n_jobs: int = 1) -> Points: ...
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,12 @@ class Codebook:
 
         With fewer distinct descriptors than words, the spare centres are never assigned.
         """
-        sample = self._draw(parts, n_images, seed)
+        return self.cluster(self.draw(parts, n_images, seed), seed, n_jobs, progress)
+
+    def encode(self, points: Points, learned: np.ndarray, n_jobs: int = 1) -> Points:
+        return assign_words(points, learned, n_jobs)
+
+    def cluster(self, sample: np.ndarray, seed: int, n_jobs: int, progress: bool) -> np.ndarray:
         if not len(sample):
             return np.zeros((self.words, sample.shape[1]), np.float32)
         centres = _distinct_rows(sample, self.words, named_rng(seed, "codebook", "start"))
@@ -61,7 +82,7 @@ class Codebook:
         # Ties go to the first centre, so repeats at the end stay unused.
         return np.resize(centres, (self.words, sample.shape[1])).astype(np.float32)
 
-    def _draw(self, parts: Iterable[Points], n_images: int, seed: int) -> np.ndarray:
+    def draw(self, parts: Iterable[Points], n_images: int, seed: int) -> np.ndarray:
         require(n_images >= 1, "a codebook needs at least one training image")
         drawn: list[np.ndarray] = []
         for part in parts:

@@ -5,10 +5,12 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from numba import njit
 
 from kernelweave.errors import require
 from kernelweave.features.points import Points
-from kernelweave.features.sift_grid import describe_grid, patch_starts
+from kernelweave.features.scales import MOST_SCALES, over_scales
+from kernelweave.features.sift_grid import ORIENTATIONS, describe_grid, patch_starts
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class DenseSift:
     smoothing: float = 0.7  # standard deviation of the Gaussian blur, in pixels
     weak_gradient: float = 2.0  # grey levels a pixel; weaker patches are left unnormalised
     root: bool = True  # take square roots, so that distances are Hellinger's
+    scales: int = 1  # each further one is of the image at half the area
+    signed: bool = True  # false makes light on dark the same as dark on light
 
     def __post_init__(self) -> None:
         require(self.colour in ("grey", "rgb"), f"colour must be grey or rgb, not {self.colour!r}")
@@ -32,19 +36,38 @@ class DenseSift:
         require(1 <= self.step <= self.max_side, f"step must be 1 to max_side, not {self.step}")
         require(0 <= self.smoothing <= self.patch, "smoothing must be from 0 to patch")
         require(0 <= self.weak_gradient <= 255, "weak_gradient must be from 0 to 255")
+        require(1 <= self.scales <= MOST_SCALES, f"scales must be 1 to {MOST_SCALES}")
 
     def describe(self, image: np.ndarray) -> Points:
-        height, width = image.shape[:2]
         if self.colour == "grey":
-            planes = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[None].astype(np.float32)
-        else:
-            planes = image.transpose(2, 0, 1).astype(np.float32, order="C")
+            image = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        return over_scales(self._describe, image, self.scales)
+
+    def _describe(self, image: np.ndarray) -> Points:
+        height, width = image.shape[:2]
+        planes = np.atleast_3d(image).transpose(2, 0, 1).astype(np.float32, order="C")
         if self.smoothing:
             for plane in planes:
                 cv2.GaussianBlur(plane, (0, 0), self.smoothing, dst=plane)
         values = describe_grid(
             planes, self.cells, self.patch, self.step, self.weak_gradient, self.root
         )
+        if not self.signed:
+            values = _join_opposites(values)
         corners = np.meshgrid(*(patch_starts(s, self.patch, self.step) for s in (width, height)))
         centres = np.stack(corners, axis=-1).reshape(-1, 2) + self.patch / 2
         return Points.of_image(values, centres, width, height)
+
+
+@njit(cache=True, nogil=True)
+def _join_opposites(values: np.ndarray) -> np.ndarray:
+    """Half as many orientations, and a descriptor of the same length."""
+    half, signed = ORIENTATIONS // 2, values.ravel()
+    joined = np.empty(len(signed) // 2, np.uint8)
+    for cell in range(len(signed) // ORIENTATIONS):
+        for k in range(half):
+            a = np.float32(signed[cell * ORIENTATIONS + k])
+            b = np.float32(signed[cell * ORIENTATIONS + half + k])
+            length = np.sqrt(a * a + b * b) + np.float32(0.5)
+            joined[cell * half + k] = np.int32(min(length, np.float32(255)))
+    return joined.reshape(len(values), values.shape[1] // 2)

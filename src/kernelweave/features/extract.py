@@ -10,7 +10,7 @@ from PIL import Image
 from kernelweave.errors import require
 from kernelweave.features.images import read_image, shrink
 from kernelweave.features.points import Feature, Points
-from kernelweave.threads import thread_map
+from kernelweave.threads import blocks, thread_map
 
 
 def extract(
@@ -23,17 +23,23 @@ def extract(
     require(not isinstance(images, str | PathLike), f"expected a list of images, not {images!r}")
     require(len(images), "there are no images to describe")
 
-    def describe(index: int) -> Points:
+    def pixels(index: int) -> np.ndarray:
         image = images[index]
         if isinstance(image, str | PathLike):
-            return feature.describe(read_image(image, feature.max_side))
-        return feature.describe(shrink(_from_array(np.asarray(image), index), feature.max_side))
+            return read_image(image, feature.max_side)
+        return shrink(_from_array(np.asarray(image), index), feature.max_side)
+
+    def describe(run: slice) -> Points:
+        if hasattr(feature, "describe_batch"):
+            return feature.describe_batch([pixels(index) for index in range(run.start, run.stop)])
+        return feature.describe(pixels(run.start))
 
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)  # the threads go to whole images; OpenCV would add one a core
     try:
         label = "Describing images" if progress else None
-        return Points.join(thread_map(describe, range(len(images)), n_jobs, label))
+        runs = blocks(len(images), getattr(feature, "batch", 1))
+        return Points.join(thread_map(describe, runs, n_jobs, label))
     finally:
         cv2.setNumThreads(opencv_threads)
 

@@ -29,6 +29,14 @@ class Points:
         return cls(values, xy.astype(np.float32), _offsets([len(values)]), sizes)
 
     @classmethod
+    def of_vectors(cls, values: np.ndarray) -> Self:
+        """One point an image, with no place in it."""
+        n = len(values)
+        return cls(
+            values, np.zeros((n, 2), np.float32), np.arange(n + 1), np.ones((n, 2), np.int32)
+        )
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(
             np.concatenate([part.values for part in parts]),
@@ -49,6 +57,15 @@ def _offsets(counts: Sequence[int] | np.ndarray) -> np.ndarray:
 
 
 class Feature(Protocol):
+    """Optional members, each of which some feature has:
+
+    `gives`: "vectors" or "matrix rows", where these are not points in the image.
+    `batch` and `describe_batch(images)`: for several images at once.
+    `read(paths)`: in place of the two below, where the values are in a file.
+    `own_files()`: the user's files behind it. Raises InputError if the feature cannot run.
+    `fetch()`, `at(folder)` and `pinned()`: for a model that may need a download.
+    """
+
     @property
     def max_side(self) -> int:
         """Larger images are shrunk to this many pixels before `describe` sees them."""

@@ -14,6 +14,11 @@ FAMILIES = {
     "proximity": "kernelweave.kernels.proximity:ProximityDistribution",
     "bag_of_words": "kernelweave.kernels.bag_of_words:BagOfWords",
     "phocol": "kernelweave.kernels.phocol:Phocol",
+    "fisher": "kernelweave.kernels.fisher_tiles:FisherTiles",
+    "linear": "kernelweave.kernels.vectors:Linear",
+    "radial": "kernelweave.kernels.vectors:Radial",
+    "precomputed": "kernelweave.kernels.precomputed:Precomputed",
+    "noise": "kernelweave.kernels.noise:Noise",
 }
 
 

@@ -8,6 +8,13 @@ from kernelweave.features.points import Points
 
 
 class Family(Protocol):
+    """Optional members, each of which some family has:
+
+    `takes`: what its feature `gives`, where these are not points in the image.
+    `check_feature(feature)`: raises InputError if the two do not suit.
+    `encoder(codebook)`: what is learned and applied in place of plain words.
+    """
+
     uses_words: ClassVar[bool]  # takes visual words rather than the feature's own values
     is_distance: ClassVar[bool]  # gives d, which the normaliser turns into exp(-d / mean d)
 

@@ -1,15 +1,16 @@
 """From images to kernel blocks in memory: what the workflow does in several jobs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from tqdm import tqdm
 
 from kernelweave.errors import require
-from kernelweave.features.codebook import Codebook, assign_words
+from kernelweave.features.codebook import Encoder
 from kernelweave.features.extract import extract
 from kernelweave.features.points import Feature, Points
 from kernelweave.kernels.family import Family
@@ -23,7 +24,7 @@ class View:
     """A feature's own values or, with a codebook, its visual words."""
 
     feature: Feature
-    codebook: Codebook | None = None
+    codebook: Encoder | None = None
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,15 @@ class ImageKernel:
 
 def family_kernels(name: str, view: View, family: Family) -> tuple[ImageKernel, ...]:
     """A family's kernels, once it is known to suit its feature."""
+    takes, gives = getattr(family, "takes", "points"), getattr(view.feature, "gives", "points")
+    require(takes == gives, f"this kernel takes {takes}, and the feature gives {gives}")
     if not family.uses_words:
         view = View(view.feature)
     require(view.codebook or not family.uses_words, "this kernel needs a feature with a `codebook`")
     if hasattr(family, "check_feature"):
         family.check_feature(view.feature)
+    if hasattr(family, "encoder"):
+        view = View(view.feature, family.encoder(view.codebook))
     members = enumerate(family.names())
     return tuple(ImageKernel(f"{name}.{member}", view, family, index) for index, member in members)
 
@@ -50,7 +55,7 @@ class Described:
     """Training images in one view."""
 
     points: Points
-    centres: np.ndarray | None
+    centres: Any  # what the view's codebook learned
 
     @classmethod
     def learn(
@@ -60,14 +65,15 @@ class Described:
         if view.codebook is None:
             return cls(Points.join(parts), None)
         centres = view.codebook.learn(parts, len(images), seed, n_jobs, progress)
-        shown = tqdm(parts, "Assigning words", leave=False, disable=not progress)
-        return cls(Points.join([assign_words(part, centres, n_jobs) for part in shown]), centres)
+        shown = tqdm(parts, "Encoding", leave=False, disable=not progress)
+        encoded = [view.codebook.encode(part, centres, n_jobs) for part in shown]
+        return cls(Points.join(encoded), centres)
 
     def describe(self, view: View, images: Images, n_jobs: int = 1) -> Points:
         """Other images in the same terms."""
         parts = _extracted(view.feature, images, n_jobs, progress=False)
-        if self.centres is not None:
-            parts = (assign_words(part, self.centres, n_jobs) for part in parts)
+        if codebook := view.codebook:
+            parts = (codebook.encode(part, self.centres, n_jobs) for part in parts)
         return Points.join(list(parts))
 
 
@@ -87,6 +93,7 @@ class KernelBank:
         n_jobs: int = 1,
         progress: bool = False,
     ) -> Self:
+        kernels = [_pinned(kernel) for kernel in kernels]
         views = dict.fromkeys(kernel.view for kernel in kernels)
         training = {view: Described.learn(view, images, seed, n_jobs, progress) for view in views}
         return cls(tuple(kernels), training)
@@ -112,7 +119,16 @@ class KernelBank:
         return type(self)(kernels, {kernel.view: self.training[kernel.view] for kernel in kernels})
 
 
+def _pinned(kernel: ImageKernel) -> ImageKernel:
+    """A pretrained model that changed after training would give wrong scores."""
+    feature = kernel.view.feature
+    return replace(kernel, view=View(feature.pinned())) if hasattr(feature, "pinned") else kernel
+
+
 def _extracted(feature: Feature, images: Images, n_jobs: int, progress: bool) -> Iterator[Points]:
+    if hasattr(feature, "read"):
+        yield feature.read([Path(str(image)) for image in images])
+        return
     for run in tqdm(
         blocks(len(images), 64), "Describing images", leave=False, disable=not progress
     ):

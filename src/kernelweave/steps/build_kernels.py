@@ -23,4 +23,5 @@ def run(
     everything = Points.join([load(chunk) for chunk in points])
     rows = images.rows[share(len(images.rows), block, blocks)]
     columns = None if np.array_equal(rows, images.columns) else everything.take(images.columns)
-    np.save(output, family.compute(everything.take(rows), columns, n_jobs=threads))
+    own = everything if len(rows) == len(everything) else everything.take(rows)
+    np.save(output, family.compute(own, columns, n_jobs=threads))

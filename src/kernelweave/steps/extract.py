@@ -15,7 +15,10 @@ def run(
     feature: Feature,
     block: int,
     blocks: int,
+    model: Path | None = None,
 ) -> None:
+    if model and hasattr(feature, "at"):
+        feature = feature.at(model)
     paths = [folder / path for path in load(images)["paths"]]
     if own := paths[share(len(paths), block, blocks)]:
         save(output, extract(feature, own, threads))

@@ -1,11 +1,11 @@
-"""Learn one feature's visual words from a split's codebook images."""
+"""Learn one feature's visual words, or Gaussians, from a split's codebook images."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from kernelweave.features.codebook import Codebook
+from kernelweave.features.codebook import Encoder
 from kernelweave.features.points import Points
 from kernelweave.steps.store import load, save
 
@@ -15,7 +15,7 @@ def run(
     threads: int,
     descriptors: Sequence[Path],
     layout: Path,
-    codebook: Codebook,
+    codebook: Encoder,
     seed: int,
 ) -> None:
     images = load(layout).codebook

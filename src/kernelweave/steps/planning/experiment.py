@@ -45,6 +45,13 @@ class Experiment:
     def kernels(self) -> list[ImageKernel]:
         return list(dict.fromkeys(kernel for run in self.runs for kernel in run.kernels))
 
+    def check_features(self) -> None:
+        """Those that need a user's files, or an extra, say so before any long work."""
+        for feature in dict.fromkeys(kernel.view.feature for kernel in self.kernels):
+            if hasattr(feature, "own_files"):
+                with located(f"experiments.{self.name}.features: "):
+                    feature.own_files()
+
 
 def resolve(name: str, config: Config) -> Experiment:
     """Mappings are taken in sorted order, so the order of the config's keys changes nothing."""

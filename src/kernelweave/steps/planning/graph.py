@@ -1,6 +1,7 @@
 """The jobs of one experiment, from its images to its report."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,7 @@ from kernelweave.steps.planning.job import Job, usage_file
 from kernelweave.steps.planning.parse import type_name
 from kernelweave.steps.planning.resolved import resolved_config
 from kernelweave.steps.planning.schema import Config
+from kernelweave.steps.planning.versions import files_digest
 
 
 class Graph:
@@ -119,15 +121,19 @@ class Graph:
             "codebook": codebook,
             "seed": self._config.seed,
         }
-        centres = self._job("learn_codebook", label, arguments, self._threads)
+        learned = self._job("learn_codebook", label, arguments, self._threads)
         return [
-            self._job("assign_words", label, {"descriptors": chunk, "centres": centres})
+            self._job("encode", label, {"descriptors": chunk, "learned": learned, "by": codebook})
             for chunk in descriptors
         ]
 
     def descriptors(self, feature: Feature) -> list[Job]:
         arguments = {"images": self._data.images, "folder": self._data.folder, "feature": feature}
         label = type_name(FEATURES, feature)
+        if hasattr(feature, "read"):
+            return [self._of_own_files("read_own_file", label, arguments)]
+        if hasattr(feature, "fetch"):
+            arguments["model"] = self._of_own_files("fetch_model", label, {"feature": feature})
         return self._in_blocks("extract", label, arguments, self._data.config.chunks)
 
     def layout(self, split: int) -> Job:
@@ -139,6 +145,12 @@ class Graph:
     def _of_protocol(self, step: str, protocol: object, split: int) -> Job:
         arguments = {"dataset": self._data.labels, "protocol": protocol, "split": split}
         return self._job(step, f"{type_name(PROTOCOLS, protocol)}-split{split}", arguments)
+
+    def _of_own_files(self, step: str, label: str, arguments: dict[str, Any]) -> Job:
+        def version() -> str:
+            return files_digest(arguments["feature"].own_files())
+
+        return replace(self._job(step, label, arguments), data_digest=version)
 
     def _in_blocks(
         self, step: str, label: str, arguments: dict[str, Any], blocks: int, threads: int = 1

@@ -10,7 +10,7 @@ from typing import Any
 from kernelweave.steps.arguments import encode
 from kernelweave.steps.planning.versions import code_digest, digest
 
-_SUFFIXES = {"fetch": "", "generate": "", "build_kernels": ".npy"}
+_SUFFIXES = {"fetch": "", "generate": "", "fetch_model": "", "build_kernels": ".npy"}
 
 
 def output_file(step: str, name: str) -> str:

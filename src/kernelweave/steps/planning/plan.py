@@ -95,8 +95,9 @@ class Plan:
         if name in self._checked:
             return
         check_backend(self.config.lp_backend)
+        experiment = self.experiments[name]
+        experiment.check_features()
         if dataset := self.data_of(name).preview:
-            experiment = self.experiments[name]
             with located(f"experiments.{name}.protocol."):
                 trials = experiment.protocol.schedule(dataset, 0).trials
             if self._is_local():

@@ -21,7 +21,7 @@ def resolved_config(experiment: Experiment, data: Data, config: Config) -> dict[
         kernel.name.partition(".")[0]: _entry(FAMILIES, kernel.family)
         | {
             "feature": _entry(FEATURES, kernel.view.feature),
-            "codebook": kernel.view.codebook and asdict(kernel.view.codebook),
+            "codebook": asdict(kernel.view)["codebook"],
         }
         for kernel in experiment.kernels
     }

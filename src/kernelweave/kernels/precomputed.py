@@ -1,0 +1,36 @@
+"""A user's own kernel, or distances, from a `kernel_file`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from kernelweave.errors import require
+from kernelweave.features.points import Points
+from kernelweave.kernels.checks import check_kernel
+
+
+@dataclass(frozen=True)
+class Precomputed:
+    is_distance: bool = False
+
+    takes: ClassVar[str] = "matrix rows"
+    uses_words: ClassVar[bool] = False
+
+    def names(self) -> tuple[str, ...]:
+        return ("distance" if self.is_distance else "kernel",)
+
+    def compute(
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
+    ) -> np.ndarray:
+        columns = columns or rows
+        places = columns.xy[:, 0].astype(np.intp)
+        square = columns.values[:, places]
+        if self.is_distance:
+            require(
+                np.abs(square.diagonal()).max() <= 1e-2 * square.mean(),
+                "The kernel_file holds no distances: its diagonal is not 0. Remove `is_distance`.",
+            )
+            square = np.exp(-square / (square.mean() or 1))
+        check_kernel(square, "of the kernel_file (for distances, set `is_distance`)", whole=True)
+        return rows.values.take(places, axis=1)[None]

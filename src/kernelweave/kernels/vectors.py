@@ -1,0 +1,68 @@
+"""Kernels of features that give one vector an image: embeddings, and users' own."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from kernelweave.features.points import Points
+from kernelweave.kernels.blocks import fill, output_stack
+from kernelweave.kernels.pairwise import chi2_distance
+
+
+@dataclass(frozen=True)
+class Linear:
+    """x . y, or with `unit` their cosine."""
+
+    unit: bool = False
+
+    takes: ClassVar[str] = "vectors"
+    uses_words: ClassVar[bool] = False
+    is_distance: ClassVar[bool] = False
+
+    def names(self) -> tuple[str, ...]:
+        return ("cosine" if self.unit else "linear",)
+
+    def compute(
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
+    ) -> np.ndarray:
+        x, y = (_vectors(side, self.unit) for side in (rows, columns or rows))
+        out = output_stack(1, rows, columns)
+        return fill(out, lambda some, others: x[some] @ y[others].T, columns is None, n_jobs)
+
+
+@dataclass(frozen=True)
+class Radial:
+    """Squared Euclidean distances, or chi-squared ones for histograms."""
+
+    distance: Literal["euclidean", "chi2"] = "euclidean"
+    unit: bool = False
+
+    takes: ClassVar[str] = "vectors"
+    uses_words: ClassVar[bool] = False
+    is_distance: ClassVar[bool] = True
+
+    def names(self) -> tuple[str, ...]:
+        return (self.distance,)
+
+    def compute(
+        self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
+    ) -> np.ndarray:
+        x, y = (_vectors(side, self.unit) for side in (rows, columns or rows))
+        if self.distance == "chi2":
+            return chi2_distance(x, y, n_jobs=n_jobs).astype(np.float32)[None]
+        x_squares, y_squares = np.vecdot(x, x), np.vecdot(y, y)
+
+        def block(some: slice, others: slice) -> np.ndarray:
+            squares = x_squares[some, None] + y_squares[others]
+            return np.maximum(squares - 2 * (x[some] @ y[others].T), 0)
+
+        return fill(output_stack(1, rows, columns), block, columns is None, n_jobs)
+
+
+def _vectors(points: Points, unit: bool) -> np.ndarray:
+    vectors = points.values.astype(np.float64)
+    if unit:
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors /= np.where(lengths, lengths, 1)
+    return vectors

@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from kernelweave.errors import InputError
+from kernelweave.features.own_files import FeatureFile, KernelFile
+from kernelweave.kernels.precomputed import Precomputed
+
+NAMES = ["cat/1.jpg", "cat/2.jpg", "dog/é x.JPG", "dog/3.jpg"]
+VALUES = np.array([[0.5, 1, -2], [1.5, 0, 3], [2.5, 1e-3, 0], [-1, 4, 2]])
+ORDER = [2, 0, 3, 1]
+TABLE = pd.DataFrame(VALUES, pd.Index(NAMES, name="Image"), list("abc")).iloc[ORDER]
+KERNEL = VALUES @ VALUES.T
+
+
+@pytest.fixture
+def images(tmp_path):
+    paths = [tmp_path / "photos" / name for name in NAMES]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    return paths
+
+
+TABLES = {
+    "plain": TABLE.to_csv(),
+    "no header": TABLE.to_csv(header=False),
+    "tabs": TABLE.to_csv(sep="\t"),
+    "decimal commas": TABLE.to_csv(sep=";", decimal=","),
+    "title, BOM, CRLF and empty rows": "\ufeffMine\n\n"
+    + TABLE.to_csv(lineterminator="\r\n,,,\r\n"),
+    "row numbers": TABLE.reset_index().to_csv(),
+    "row numbers and bare names": TABLE.rename(lambda name: name[4:-4]).reset_index().to_csv(),
+    "names last": TABLE.assign(name=TABLE.index).to_csv(index=False),
+    "bare names": TABLE.rename(lambda name: name[4:-4]).to_csv(),
+    "numbered columns": TABLE.set_axis(range(3), axis=1).to_csv(),
+    "another computer's paths": TABLE.rename(lambda n: "C:\\x\\" + n.replace("/", "\\")).to_csv(),
+    "other images too": TABLE.to_csv() + "cow/9.jpg,1,2,3\n",
+}
+
+
+@pytest.mark.parametrize("text", TABLES.values(), ids=TABLES)
+def test_tables_as_people_save_them(images, tmp_path, text):
+    (file := tmp_path / "mine.CSV").write_bytes(text.encode())
+    assert np.array_equal(FeatureFile(str(file)).read(images).values, VALUES)
+
+
+def test_numpy_files(images, tmp_path):
+    np.savez(tmp_path / "pair.npz", X=TABLE.to_numpy(), ids=list(TABLE.index))
+    np.savez(tmp_path / "keyed.npz", **dict(TABLE.iterrows()))
+    np.save(tmp_path / "rows.npy", TABLE.to_numpy())
+    (names := tmp_path / "names.txt").write_text("\n\n".join(TABLE.index), "utf-8")
+    for file, own in (("pair.npz", None), ("keyed.npz", None), ("rows.npy", str(names))):
+        assert np.array_equal(FeatureFile(str(tmp_path / file), own).read(images).values, VALUES)
+    with pytest.raises(InputError, match=r"rows\.npy.*needs `names`"):
+        FeatureFile(str(tmp_path / "rows.npy")).read(images)
+    np.savez(tmp_path / "objects.npz", X=VALUES, ids=np.array(NAMES, object))
+    with pytest.raises(InputError, match=r"objects\.npz.*no Python objects"):
+        FeatureFile(str(tmp_path / "objects.npz")).read(images)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TABLE[1:].to_csv(), "no row for some images.*é x"),
+        (TABLE.to_csv() + "1.jpg,1,2,3\n", "more than one row for cat/1.jpg"),
+        (TABLE.assign(label="cat").to_csv(), "line 2: .*'cat'"),
+        (TABLE.replace(4, np.nan).to_csv(), "line 4: "),
+        (TABLE.replace(4, np.inf).to_csv(), "3.jpg has NaN or inf"),
+        (TABLE.replace(3, np.nan).to_csv(), "line 5: 2 numbers"),
+        (TABLE.to_csv(index=False), "no column names an image"),
+        ("", "no column names an image"),
+    ],
+)
+def test_bad_tables(images, tmp_path, text, message):
+    (file := tmp_path / "mine.csv").write_bytes(text.encode())
+    with pytest.raises(InputError, match=rf"mine\.csv.*{message}"):
+        FeatureFile(str(file)).read(images)
+
+
+@pytest.mark.parametrize("header", ["names in another order", "numbers", "none"])
+def test_a_kernel_follows_its_names(images, tmp_path, header):
+    table = pd.DataFrame(KERNEL, NAMES, NAMES).iloc[ORDER, ORDER]
+    if header == "numbers":
+        table = table.set_axis(range(4), axis=1)
+    elif header != "none":
+        table = table.iloc[:, ::-1]
+    table.to_csv(file := tmp_path / "kernel.csv", header=header != "none")
+    points = KernelFile(str(file)).read(images)
+    block = Precomputed().compute(points.take(slice(1, 4)), points.take(np.array([0, 3])))
+    np.testing.assert_allclose(block[0], KERNEL[1:, [0, 3]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "is_distance", "message"),
+    [
+        (VALUES, False, "must be square"),
+        (np.triu(KERNEL), False, "not symmetric"),
+        (1 - np.eye(4), False, "indefinite"),
+        (KERNEL, True, "diagonal is not 0"),
+    ],
+)
+def test_a_matrix_that_is_no_kernel(images, tmp_path, matrix, is_distance, message):
+    np.savez(file := tmp_path / "kernel.npz", names=NAMES, K=matrix)
+    with pytest.raises(InputError, match=message):
+        Precomputed(is_distance).compute(KernelFile(str(file)).read(images))
