@@ -40,6 +40,18 @@ def test_a_kernel_major_memory_map_is_not_copied(large, monkeypatch):
     assert peak_bytes(lambda: fit_raw(stack, large[1])) < stack.nbytes / 2
 
 
+@pytest.mark.parametrize("normalize", [None, "center"])
+def test_the_order_of_a_stack_in_memory_changes_nothing(normalize):
+    X = np.random.default_rng(0).normal(size=(60, 20))
+    views = np.array([rbf_kernel(column[:, None]) for column in X.T]).transpose(1, 2, 0)
+    scores = []
+    for K in (views, np.ascontiguousarray(views), np.asfortranarray(views)):
+        K.flags.writeable = False
+        model = MKLClassifier("precomputed", normalize=normalize).fit(K, X[:, 18] > 0)
+        scores.append(model.decision_function(K))
+    assert_allclose(scores[1:], [scores[0]] * 2, atol=1e-12)
+
+
 def test_prediction_takes_bounded_memory():
     X = np.random.default_rng(0).normal(size=(30_000, 2))
     model = MKLClassifier("rbf").fit(X[:500], X[:500, 0] > 0)

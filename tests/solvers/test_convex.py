@@ -1,6 +1,7 @@
 """The convex solvers against cvxpy, scikit-learn and the duality gap's own formula."""
 
 import os
+from itertools import combinations
 from pathlib import Path
 
 import cvxpy as cp
@@ -10,7 +11,12 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import SVC, SVR
 
 from kernelweave.errors import InputError
+from kernelweave.evaluation.protocol import Layout, Trial
+from kernelweave.evaluation.raw_kernels import RawKernel
+from kernelweave.evaluation.training import run_trials
+from kernelweave.solvers.arena import Arena
 from kernelweave.solvers.fixed_weights import Average, Single, Uniform, solve_fixed
+from kernelweave.solvers.kernel_rows import Kernels, RowCache, prefetch
 from kernelweave.solvers.l1 import L1
 from kernelweave.solvers.lp import Lp
 from kernelweave.solvers.problem import Problems
@@ -235,6 +241,81 @@ def test_problems_that_wait_for_memory_get_the_same_answer(monkeypatch):
     together = Lp(1.1).fit(stack, problems)
     monkeypatch.setattr("kernelweave.solvers.direct._ARENA_BYTES", 300_000)
     assert_same(together, Lp(1.1).fit(stack, problems))
+
+
+def test_problems_that_begin_late_get_the_same_answer(monkeypatch):
+    stack, _, problems = task(n=200, n_problems=7)
+    together = Lp(1).fit(stack, problems)
+    monkeypatch.setattr("kernelweave.solvers.direct._SIDE_BY_SIDE", 3)
+    assert_same(together, Lp(1).fit(stack, problems))
+
+
+@pytest.mark.parametrize("n", [1, 63, 64, 203])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_match_numpy_whatever_the_batch(n, dtype):
+    rng = np.random.default_rng(n)
+    stack = rng.normal(size=(2, n, n)).astype(dtype)
+    steps = rng.normal(size=(6, n)) * (rng.random((6, n)) < np.linspace(0, 1, 6)[:, None])
+    together = Kernels(stack).products(steps)
+    np.testing.assert_allclose(together, steps @ stack.astype(float), atol=1e-12)
+    for k in range(6):
+        np.testing.assert_array_equal(Kernels(stack).products(steps[[k]]), together[:, [k]])
+
+
+@pytest.mark.parametrize("coarse", [False, True])
+def test_a_cache_that_outgrows_its_table_keeps_its_rows(coarse):
+    stack, weights = centred(task(n=400)[0]), np.array([0.5, 0, 2, 1])
+    order = np.random.default_rng(0).permutation(400)
+    cache = RowCache(Kernels(stack), weights, order[:50], 20, Arena(2**20), coarse)
+    prefetch([(cache, np.arange(0, 50, 3))])
+    prefetch([(cache, cache.extend(order[50:300]))], n_jobs=2)
+    slots, _, table = cache.arrays()[4:7]
+    known = np.flatnonzero(slots >= 0)
+    expected = np.tensordot(weights, stack, 1)[np.ix_(order[known], order[:300])]
+    assert len(known) == 17 + 250
+    np.testing.assert_allclose(
+        table[slots[known], :300] * cache.unit, expected, atol=1e-6 + coarse * cache.unit
+    )
+
+
+def test_an_arena_lends_no_place_twice():
+    arena, kind = Arena(4200), np.dtype(np.float32)
+    first, second, third = (arena.table(10, 50, kind).values for _ in range(3))
+    assert not any(np.shares_memory(*pair) for pair in combinations([first, second, third], 2))
+    address = first.ctypes.data
+    del first
+    assert arena.table(5, 50, kind).values.ctypes.data == address
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize(("C", "tol"), [(1, 1e-3), (1, 1e-7), (1000, 1e-5)])
+def test_coarse_working_sets_reach_any_tolerance(p, C, tol, monkeypatch):
+    stack, _, problems = task(n=300)
+    fine = Lp(p, C, tol).fit(stack, problems)
+    monkeypatch.setattr("kernelweave.solvers.ascent._COARSE_SAMPLES", 0)
+    coarse = check_gaps(stack, problems, Lp(p, C, tol), p)
+    assert coarse.converged.all()
+    assert C > 1 or (coarse.dual_coef != fine.dual_coef).any()
+
+
+@pytest.mark.parametrize("method", [Lp(1.25), Lp(2, shared=True), Average()], ids=repr)
+def test_folds_score_as_if_each_were_fitted_alone(method, tmp_path):
+    stack, y, _ = task(n=90)
+    np.save(tmp_path / "stack.npy", stack)
+    images, labels = np.arange(90), (y.T > 0).astype(np.int8)
+    mapped, layout = np.load(tmp_path / "stack.npy", mmap_mode="r"), Layout(images, images, images)
+    raw = {str(m): RawKernel([mapped[m]], False, layout) for m in range(4)}
+    trials = [
+        Trial(60, k, np.arange(1 + k % 2), images, images[images % 3 != k], images[k::3])
+        for k in range(3)
+    ]
+    outcomes = run_trials(method, raw, labels, trials, exclusive=False, normalize=None)
+    for trial, outcome in zip(trials, outcomes, strict=True):
+        signs = 2 * labels.T[trial.concepts] - 1
+        costs = np.isin(images, trial.train) * np.ones(signs.shape)
+        alone = method.fit(stack, Problems(signs, costs))
+        np.testing.assert_array_equal(outcome.weights, alone.weights)
+        np.testing.assert_allclose(outcome.scores, alone.decision(stack[:, trial.test]), atol=1e-5)
 
 
 def test_working_sets_smaller_than_the_support(monkeypatch):

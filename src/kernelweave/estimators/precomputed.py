@@ -21,6 +21,8 @@ from kernelweave.threads import blocks, thread_map
 
 # A larger stack that needs no copy is not read in full: that would take longer than the fit.
 _WHOLE_ENTRIES = 2**23
+_RUN_ENTRIES = 2**16
+_GROUP = 16  # interleaved kernels that share a cache line
 _AXES = "Precomputed kernels have the shape (n_samples, n_train, n_kernels)"
 _TRANSPOSE = " For a stack with the kernels first, pass np.asarray(stack).transpose(1, 2, 0)."
 
@@ -65,11 +67,7 @@ class PrecomputedKernels:
         copy = self.normalize is not None or not stack.flags.c_contiguous or stack.dtype != dtype
         if copy:
             check_kernel_memory(len(stack), len(X), len(X), dtype.itemsize)
-            original, stack = stack, np.empty(stack.shape, dtype)
-            # A few rows at a time stay in cache while their kernels are pulled apart.
-            thread_map(
-                lambda at: np.copyto(stack[:, at], original[:, at]), blocks(len(X), 8), n_jobs
-            )
+            stack = _kernels_first(X, n_jobs)
         self.integers = X.dtype.kind != "f"
         whole = copy or stack.size <= _WHOLE_ENTRIES or len(X) <= WHOLE_SAMPLES
         shares = rows.shares()
@@ -93,11 +91,25 @@ class PrecomputedKernels:
 
     def blocks(self, X: np.ndarray) -> Iterator[np.ndarray]:
         """One (n_samples, n_train) block a kernel."""
-        copy = True if self.normalize else None
-        for m, normaliser in enumerate(self.normalisers):
-            block = np.array(X[:, :, m], _float_type(X), copy=copy, order="C")
-            check_finite(block, self.names[m])
-            yield normaliser.transform(block)
+        interleaved = abs(X.strides[2]) < abs(X.strides[1])
+        copy = True if self.normalize and not interleaved else None
+        for group in blocks(len(self.names), _GROUP):
+            stack = X[:, :, group]
+            stack = _kernels_first(stack) if interleaved else stack.transpose(2, 0, 1)
+            for m, raw in enumerate(stack, group.start):
+                block = np.array(raw, _float_type(X), copy=copy, order="C")
+                check_finite(block, self.names[m])
+                yield self.normalisers[m].transform(block)
+
+
+def _kernels_first(X: np.ndarray, n_jobs: int = 1) -> np.ndarray:
+    """A C-contiguous (n_kernels, n_samples, n_train) copy."""
+    original = X.transpose(2, 0, 1)
+    stack = np.empty(original.shape, _float_type(X))
+    # A few rows at a time stay in cache while their kernels are pulled apart.
+    runs = blocks(len(X), _RUN_ENTRIES // X[0].size + 1)
+    thread_map(lambda at: np.copyto(stack[:, at], original[:, at]), runs, n_jobs)
+    return stack
 
 
 def _as_stack(estimator: Any, X: Any) -> np.ndarray:

@@ -104,7 +104,8 @@ class Ascent:
         work = [(it, it.cache, it.model(it.cache, weights)) for it in self.iterates if it.cache]
         calls = [(c, model, norm, c.unit * c.scale(weights)) for _, c, model in work]
         # The gap falls with the violation. Going far beyond the model's own accuracy is wasted.
-        share = min(max(0.3 * self.tol / max(self.gap, self.tol), 0.03), 0.3)
+        least = 0.15 if self.n_iter == 1 else 0.05  # the first model rests on a forecast
+        share = min(max(0.6 * self.tol / max(self.gap, self.tol), least), 0.3)
         share /= 2 ** min(self._idle, 6)
         target = share * max(model.violation() for _, _, model in work)
         size = max(len(cache.members) for _, cache, _ in work)

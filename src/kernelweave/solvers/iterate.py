@@ -9,8 +9,8 @@ from kernelweave.solvers.dual import Dual
 from kernelweave.solvers.inner_loop import BLOCKED, ascend
 from kernelweave.solvers.kernel_rows import Kernels, Request, RowCache
 
-_START_VIOLATION = 0.15  # of the targets' range
-_SPARE_SHARE, _SPARE = 0.6, 128  # members beyond those that want to move now
+_START_VIOLATION = 0.09  # of the targets' range
+_SPARE_SHARE, _SPARE = 0.3, 128  # members beyond those that want to move now
 _ROUNDING = 0.03  # of the largest target: the most that a coarse kernel may misjudge scores by
 
 

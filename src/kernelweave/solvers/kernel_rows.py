@@ -28,7 +28,7 @@ class Kernels:
 
     def __init__(self, stack: np.ndarray) -> None:
         self.count, self.n = stack.shape[:2]
-        self.rows = np.asarray(stack).reshape(-1, self.n)
+        self.rows = np.ascontiguousarray(stack).reshape(-1, self.n)
         self.rows.flags.writeable = False
         self.diagonals = np.array(stack.diagonal(axis1=1, axis2=2), np.float64)
         self.sizes = np.abs(self.diagonals).mean(axis=1)
