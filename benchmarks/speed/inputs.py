@@ -5,9 +5,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import yaml
 
-from kernelweave.cli.bundle import ROOT
+from kernelweave.cli.bundle import ROOT, shipped_config
 from kernelweave.evaluation.raw_kernels import NormalisedKernels, RawKernel
 from kernelweave.features.points import Points
 from kernelweave.steps.planning.graph import Graph
@@ -21,10 +20,7 @@ class Inputs:
     def __init__(self, data_dir, results_dir):
         self.data_dir = Path(data_dir)
         self._folders = {"data_dir": str(data_dir), "results_dir": str(results_dir)}
-        config = {}
-        for file in (ROOT / "config").glob("*.yaml"):
-            config |= yaml.safe_load(file.read_text())
-        self._plan = Plan(config | self._folders)
+        self._plan = Plan(shipped_config() | self._folders)
 
     def dataset(self, experiment):
         """Its paths are relative."""
@@ -67,5 +63,6 @@ class Inputs:
         if missing := [str(file) for file in files if not file.exists()]:
             settings = [f"{key}={value}" for key, value in self._folders.items()]
             command = [sys.executable, "-m", "snakemake", *missing, "--cores", "all"]
-            subprocess.run([*command, "--config", *settings], check=True)
+            command += ["--snakefile", ROOT / "workflow/Snakefile", "--config", *settings]
+            subprocess.run(command, check=True)
         return files

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from kernelweave.cli.main import app
 from kernelweave.datasets.synthetic_objects import SyntheticObjects
 
-SMALL = "features: {dense: {codebook: {words: 20}}}\n"
+SMALL = "features: {signed: {codebook: {words: 4}}, unsigned: {codebook: {words: 4}}}\n"
 
 
 @pytest.fixture(scope="session")

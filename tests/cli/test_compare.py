@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
@@ -12,6 +13,7 @@ from PIL import Image
 from kernelweave.cli.inputs import Inputs
 
 QUICK = "--settings", "small.yaml", "--folds", "3"
+METHODS = "single", "average", "lp", "alignment", "lp_beta", "loo", "per_sample"
 
 
 def test_the_recommendation_is_a_command_that_trains_the_best_row(photos, kernelweave):
@@ -23,7 +25,7 @@ def test_the_recommendation_is_a_command_that_trains_the_best_row(photos, kernel
 
     summary = pd.read_csv("out/summary.csv").query("not method.str.contains('=')")
     assert list(summary) == ["method", "kernels", "n_train", "metric", "mean", "std"]
-    assert {"single", "average", "l1", "lp", "loo", "per_sample"} == set(summary["method"])
+    assert {*METHODS, "l1"} == set(summary["method"])
     command = shlex.split(printed.splitlines()[-1])
     method, kernels = (command[command.index(flag) + 1] for flag in ("--method", "--kernels"))
     assert (
@@ -47,7 +49,7 @@ def test_small_classes_get_fewer_folds_and_a_class_of_one_is_named(photos, kerne
 
 
 def test_a_second_run_with_a_named_method_keeps_the_users_files(photos, kernelweave):
-    methods = dict.fromkeys(["single", "average", "lp", "loo", "per_sample"])
+    methods = dict.fromkeys(METHODS)
     methods["l1"] = {"kernels": ["colour"], "name": "sparse"}
     Path("named.yaml").write_text(json.dumps({"methods": methods}))
     for _ in range(2):
@@ -56,6 +58,21 @@ def test_a_second_run_with_a_named_method_keeps_the_users_files(photos, kernelwe
             mine.write("x")
     assert Path("out/figures/mine.txt").read_text() == "xx"
     assert "sparse on colour" in kernelweave(*shlex.split(printed.splitlines()[-1])[1:])
+
+
+def test_a_users_own_features_are_compared_but_not_saved(photos, kernelweave):
+    telling = pd.DataFrame(np.eye(3).repeat(12, axis=0), sorted(photos.rglob("*.png")))
+    telling.to_csv("mine.csv")
+    own = {
+        "features": {"mine": {"type": "feature_file", "path": "mine.csv"}},
+        "kernels": {"mine": {"type": "linear", "feature": "mine"}},
+        "methods": dict.fromkeys([*METHODS, "l1"]) | {"average": {"kernels": ["mine"]}},
+    }
+    Path("own.yaml").write_text(json.dumps(own))
+    given = photos, "-o", "out", "--settings", "own.yaml"
+    assert "1.000 +- 0.000  average on mine" in kernelweave("compare", *given)
+    given = photos, "-o", "model", "--settings", "own.yaml", "--kernels", "mine"
+    assert "comes from a file" in kernelweave("train", *given, fails=True)
 
 
 def test_identical_images_count_once(photos):

@@ -17,7 +17,13 @@ SMALL = "--settings", "small.yaml"
 
 @pytest.mark.parametrize(
     ("method", "kernels"),
-    [("loo", "all"), ("lp", "colour"), ("per_sample", "all"), ("single", "layout")],
+    [
+        ("loo", "all"),
+        ("lp", "colour"),
+        ("per_sample", "all"),
+        ("single", "shape"),
+        ("lp_beta", "all"),
+    ],
 )
 def test_a_saved_model_scores_as_before_without_its_images(photos, method, kernels):
     model = train_model(Inputs(photos, settings=Path("small.yaml")), method, kernels, n_jobs=2)
@@ -30,6 +36,18 @@ def test_a_saved_model_scores_as_before_without_its_images(photos, method, kerne
     assert (before.argmax(axis=1) == np.repeat(range(3), 12)).mean() > 0.9
     with np.load("model", allow_pickle=False) as arrays:
         assert all(arrays[name].dtype.kind in "biuf" for name in arrays)
+
+
+def test_a_model_on_an_embedding(photos, kernelweave, tiny_network):
+    settings = {
+        "features": {"network": {"type": "embedding", "model": str(tiny_network)}},
+        "kernels": {"deep": {"type": "radial", "feature": "network"}},
+    }
+    Path("deep.yaml").write_text(json.dumps(settings))
+    kernelweave("train", photos, "-o", "model", "--settings", "deep.yaml", "--kernels", "deep")
+    assert load_model(Path("model")).bank.kernels[0].view.feature.checksum
+    _, *rows = csv.reader(io.StringIO(kernelweave("predict", "model", photos)))
+    assert np.mean([Path(row[0]).parent.name == row[1] for row in rows]) > 0.9
 
 
 def test_a_multi_label_table_as_a_spreadsheet_saves_it(photos, kernelweave):
@@ -71,4 +89,4 @@ def test_a_file_that_is_no_model_is_named(photos, kernelweave):
 
 def test_an_unknown_choice_lists_the_known(photos, kernelweave):
     assert "per_sample" in kernelweave("train", photos, "-o", "m", "--method", "svm", fails=True)
-    assert "layout.4" in kernelweave("train", photos, "-o", "m", "--kernels", "hog", fails=True)
+    assert "shape.3x3" in kernelweave("train", photos, "-o", "m", "--kernels", "hog", fails=True)

@@ -93,7 +93,8 @@ def test_more_splits_keep_the_jobs_of_the_first():
 
 def test_reproduce_says_what_it_skips_and_why():
     plan = plan_with("seed", 0)
-    assert plan.reproducible == ["caltech101", "caltech101_cv"]
+    caltech = {"caltech101", "caltech101_cv", "caltech101_noise", "caltech101_plus"}
+    assert set(plan.reproducible) - {"caltech101_deep"} == caltech
     assert "snakemake mirflickr" in plan.skipped["mirflickr"]
     assert "organisers" in plan.skipped["imageclef2009"]
     assert str(Path("data/corel5k").absolute()) in plan.skipped["corel5k"]

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from kernelweave.cli.bundle import ROOT
+from kernelweave.cli.bundle import shipped_config
 from kernelweave.datasets.class_folders import ClassFolders
 from kernelweave.datasets.copies import unjudge_copies
 from kernelweave.datasets.dataset import UNJUDGED, Dataset
@@ -80,10 +80,7 @@ class Inputs:
         return [data, *(f"{name}={value}" for name, value in options if value is not None)]
 
     def _config(self) -> Config:
-        raw: dict[str, Any] = {}
-        for file in sorted((ROOT / "config").glob("*.yaml")):
-            raw |= _read_yaml(file)
-        return parse(Config, raw | {"seed": self.seed}, "")
+        return parse(Config, shipped_config() | {"seed": self.seed}, "")
 
     def _read(self) -> Dataset:
         require(self.data.exists(), f"{self.data} does not exist.")

@@ -48,7 +48,8 @@ def _commit() -> str | None:
 
 def _libraries() -> dict[str, str]:
     wanted = re.compile(
-        r"kernelweave|highspy|matplotlib|mosek|num(ba|py)|opencv.*|pandas|pillow|sci(py|kit.learn)|snakemake"
+        r"kernelweave|highspy|matplotlib|mosek|num(ba|py)|opencv.*|pandas|pillow|sci(py|kit.learn)"
+        r"|snakemake|torch|transformers"
     )
     found = {
         d.name.lower(): d.version

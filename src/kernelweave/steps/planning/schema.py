@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from kernelweave.datasets.source import Source
 from kernelweave.errors import require
 from kernelweave.kernels.normalise import Normalization
 from kernelweave.reporting.spec import ReportSpec
+from kernelweave.solvers.linear_program import Backend
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -81,7 +82,7 @@ class Config:
     seed: Annotated[int, Field(ge=0)]
     splits: Count | None
     alpha: Annotated[float, Field(gt=0, lt=1)]
-    lp_backend: Literal["highs", "mosek"]
+    lp_backend: Backend
     unasked_download_mb: Annotated[float, Field(ge=0)]
     demo: Names
     datasets: dict[Name, DatasetConfig]

@@ -18,6 +18,8 @@ _LIBRARIES = {
     "numpy": "numpy",
     "PIL": "pillow",
     "scipy": "scipy",
+    "torch": "torch",
+    "transformers": "transformers",
 }
 
 

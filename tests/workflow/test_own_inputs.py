@@ -1,0 +1,60 @@
+"""A user's features, kernel and network as kernels of an experiment."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+
+from kernelweave.datasets.synthetic_objects import SyntheticObjects
+
+
+def project_with(new_project, features, kernels):
+    dataset = {"reader": {"type": "class_folders"}, "source": {"folder": "photos"}, "chunks": 1}
+    experiment = {
+        "dataset": "photos",
+        "protocol": {"type": "holdout", "train_per_class": [4], "splits": 1},
+        "features": features,
+        "kernels": kernels,
+        "kernel_sets": {"all": list(kernels)},
+        "methods": {"single": {"kernels": ["all"]}},
+    }
+    project = new_project({"datasets": {"photos": dataset}, "experiments": {"mine": experiment}})
+    SyntheticObjects(classes=3, per_class=8, size=48).write(project.folder / "data/photos")
+    return project
+
+
+def test_own_files_are_used_and_watched(new_project):
+    features = {
+        "table": {"type": "feature_file", "path": "mine.csv"},
+        "matrix": {"type": "kernel_file", "path": "mine.npz"},
+    }
+    kernels = {
+        "a": {"type": "radial", "feature": "table"},
+        "b": {"type": "precomputed", "feature": "matrix"},
+    }
+    project = project_with(new_project, features, kernels)
+    assert "There is no file" in project.run("mine", fails=True)
+
+    folder = project.folder / "data/photos"
+    names = [str(path.relative_to(folder)) for path in sorted(folder.rglob("*.png"))]
+    telling = pd.DataFrame(np.eye(3).repeat(8, axis=0), names).sample(frac=1, random_state=0)
+    telling.to_csv(project.folder / "mine.csv")
+    np.savez(project.folder / "mine.npz", images=list(telling.index), K=telling @ telling.T)
+    project.run("mine")
+    assert set(pd.read_csv(project.folder / "results/mine/summary.csv")["mean"]) == {1}
+
+    (2 * telling).to_csv(project.folder / "mine.csv")
+    rerun = {"read_own_file-feature_file", "build_kernels-feature_file-radial", "train-single-test"}
+    assert set(project.jobs("mine", "--dry-run")) == rerun | {"score-mine", "mine"}
+
+
+def test_embeddings_are_kept_until_the_network_changes(new_project, tiny_network):
+    features = {"net": {"type": "embedding", "model": "network"}}
+    project = project_with(new_project, features, {"deep": {"type": "radial", "feature": "net"}})
+    shutil.copytree(tiny_network, project.folder / "network")
+    assert "extract-embedding" in project.jobs("mine")
+
+    project.config["experiments"]["mine"]["kernels"]["deep"]["type"] = "linear"
+    assert "extract-embedding" not in project.jobs("mine", "--dry-run")
+    (project.folder / "network/model.safetensors").touch()
+    assert "extract-embedding" in project.jobs("mine", "--dry-run")
