@@ -52,6 +52,13 @@ def test_sums_beyond_16_bits(synthetic_words, n_words, n_images, n_points):
     np.testing.assert_allclose(ProximityDistribution().compute(points), expected, rtol=1e-7)
 
 
+def test_rare_keys_with_long_lists_of_images(synthetic_words):
+    points = synthetic_words([4] * 2200, n_words=20)
+    kernels = ProximityDistribution((1, 3)).compute(points)
+    expected = brute_force(points.take(slice(None, None, 200)), points, (1, 3))
+    np.testing.assert_allclose(kernels[:, ::200], expected, rtol=1e-7)
+
+
 def test_blank_images(synthetic_words):
     points = synthetic_words([900, 500, 700, 40, 600, 300, 200, 100], n_words=1)
     expected = brute_force(points, points, (8, 16, 32, 64))

@@ -1,8 +1,8 @@
 """Sum minima of bytes across many columns at once: the inner loop of the proximity kernels.
 
 Numba widens byte arithmetic to 64 bits, so the few vector operations needed are spelled out in
-LLVM's portable vector types. Numba's cache watches one file at a time: after a change to an
-intrinsic that pair_index.py uses, touch that file too.
+LLVM's portable vector types. Numba's cache watches one file at a time: after a change to a
+public intrinsic, touch the files that use it too.
 """
 
 # Numba itself supplies the first argument of an intrinsic.

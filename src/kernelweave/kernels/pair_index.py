@@ -5,6 +5,9 @@ max(0, min(w, w') - floor) in the kernel whose R is `floor` below the largest. C
 lines of bytes, one byte a column; rare keys list their columns. All sums are exact integers.
 """
 
+# Numba itself supplies the first argument of an intrinsic.
+# mypy: disable-error-code="call-arg"
+
 from typing import NamedTuple
 
 import numpy as np
@@ -179,13 +182,13 @@ def _add_rare(
         while key < last:
             room = _FIELD_MAX
             while key < last and rare[key, 2] <= room:
-                queued = 0
+                queued = np.int64(0)
                 while key < last and rare[key, 2] <= room and queued < _QUEUE:
                     start, stop, weight = rare[key, 0], rare[key, 1], rare[key, 2]
                     later = rare[key + np.uint64(_AHEAD), 0]
                     for step in range(0, longest, RUN):
                         prefetch(postings, later + step)
-                        prefetch(postings, later + step + 16)
+                        prefetch(postings, later + step + RUN // 2)
                         copy_capped(postings, start + step, queue, queued + step, weight)
                     queued += np.int64(stop) - np.int64(start)
                     room -= weight

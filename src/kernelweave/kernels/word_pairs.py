@@ -1,10 +1,14 @@
 """List the pairs (word of a point, word of a neighbour) that proximity kernels compare."""
 
+# Numba itself supplies the first argument of an intrinsic.
+# mypy: disable-error-code="call-arg"
+
 from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
 
+from kernelweave.kernels.byte_lines import prefetch
 from kernelweave.kernels.neighbours import Neighbours
 
 # This many occurrences of a pair in an image are listed one by one; the rest are only counted.
@@ -103,6 +107,11 @@ def _list_pairs(
         base, n_others = offsets[image], offsets[image + 1] - offsets[image] - 1
         n_ranks = table.shape[1] if table.shape[1] < n_others else n_others
         n_chosen = chosen_offsets[image + 1] - chosen_offsets[image]
+        if image + 1 < len(starts):  # the next image's rows lie far apart in memory
+            for point in chosen[chosen_offsets[image + 1] : chosen_offsets[image + 2]]:
+                at = (starts[image + 1] + point - offsets[image + 1]) * table.shape[1]
+                for rank in range(0, table.shape[1] + 1, 32):
+                    prefetch(table, at + rank)
         for i in range(n_chosen):
             point = chosen[chosen_offsets[image] + i]
             first = (words[point] - first_word) * n_words
