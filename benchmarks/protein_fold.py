@@ -1,12 +1,13 @@
 """Test accuracy of each method on the protein fold benchmark, tuned on the training rows only.
 
-    python benchmarks/protein_fold.py DATA_FOLDER
+    python benchmarks/protein_fold.py DATA_FOLDER [-o FILE]
 
 The folder holds <view>_Train.csv and <view>_Test.csv for each view, and the classes as the view
 `t`. docs/protein-fold.md describes the protocol.
 """
 
 import argparse
+import csv
 from itertools import product
 from pathlib import Path
 
@@ -17,7 +18,13 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
-from kernelweave import LeaveOneOutMKLClassifier, MKLClassifier, PerSampleMKLClassifier
+from kernelweave import (
+    AlignmentMKLClassifier,
+    LeaveOneOutMKLClassifier,
+    LPBetaClassifier,
+    MKLClassifier,
+    PerSampleMKLClassifier,
+)
 
 ALIGNMENTS = ("SWblosum62", "SWpam50")  # their columns are the training sequences
 VIEWS = (
@@ -28,6 +35,7 @@ VIEWS = (
 RECIPES = tuple(product(("cosine", "rbf"), ("raw", "log")))
 COSTS = (0.3, 1, 10)
 PATH = (1.125, 4 / 3, 2, 4)
+COLUMNS = ("method", "chosen", "cross_validation", "test", "low", "high")
 
 
 def read(folder, view, part):
@@ -62,6 +70,8 @@ def candidates():
         yield "l1", f"C = {C}", every, MKLClassifier("precomputed", p=1, C=C)
         for p in PATH:
             yield "lp", f"C = {C}, p = {p:.4g}", every, MKLClassifier("precomputed", p=p, C=C)
+        yield "alignment", f"C = {C}", every, AlignmentMKLClassifier("precomputed", C=C)
+        yield "lp_beta", f"C = {C}", every, LPBetaClassifier("precomputed", C=C)
         yield "per_sample", f"C = {C}", every, PerSampleMKLClassifier("precomputed", C=C)
         yield "loo", f"C = {C}", every, LeaveOneOutMKLClassifier("precomputed", C=C)
 
@@ -87,21 +97,26 @@ def tune(views, y):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("-o", "--output", type=argparse.FileType("w"), help="the table as CSV")
+    given = parser.parse_args()
+    folder = given.folder
     views, y = {view: read(folder, view, "Train") for view in VIEWS}, read(folder, "t", "Train")
     best = tune(views, y)
 
     views = {view: np.vstack([X, read(folder, view, "Test")]) for view, X in views.items()}
     y_test, n = read(folder, "t", "Test"), len(y)
+    rows = [COLUMNS]
     print("| Method | Chosen | Cross-validation | Test | 95% interval |\n|---|---|---|---|---|")
     for accuracy, recipe, (method, setting, used, model) in best.values():
         K = kernel_stack(views, np.arange(n), recipe)[:, :, used]
         right = int(np.sum(model.fit(K[:n], y).predict(K[n:]) == y_test))
         low, high = binomtest(right, len(y_test)).proportion_ci(method="wilson")
-        print(
-            f"| `{method}` | {', '.join(recipe)}, {setting} | {accuracy:.1%} "
-            f"| {right / len(y_test):.2%} | {low:.1%} to {high:.1%} |"
-        )
+        chosen, test = f"{', '.join(recipe)}, {setting}", right / len(y_test)
+        print(f"| `{method}` | {chosen} | {accuracy:.1%} | {test:.2%} | {low:.1%} to {high:.1%} |")
+        rows.append((method, chosen, *(f"{value:.4f}" for value in (accuracy, test, low, high))))
+    if given.output:
+        with given.output as file:
+            csv.writer(file, lineterminator="\n").writerows(rows)
 
 
 if __name__ == "__main__":

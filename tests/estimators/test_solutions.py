@@ -103,9 +103,10 @@ def test_coefficients_refer_to_the_rows_as_given(table):
     assert (np.abs(model.dual_coef_) <= weights + 1e-12).all()
 
 
-def test_per_sample_attributes_give_the_scores(kernels):
+@pytest.mark.parametrize("make", [PerSampleMKLClassifier, LPBetaClassifier])
+def test_per_sample_attributes_give_the_scores(make, kernels):
     K, y = kernels
-    model = PerSampleMKLClassifier("precomputed", normalize=None).fit(K, y)
+    model = make("precomputed", normalize=None).fit(K, y)
     expected = np.einsum("xim,pim,pi->xp", K, model.per_sample_weights_, model.dual_coef_)
     assert_allclose(model.decision_function(K), expected + model.intercept_, atol=1e-9)
 

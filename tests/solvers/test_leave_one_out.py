@@ -6,6 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC
 
+from kernelweave.solvers import leave_one_out
 from kernelweave.solvers.fixed_weights import Average
 from kernelweave.solvers.held_out import calibrated_loss, stratified_order
 from kernelweave.solvers.leave_one_out import LeaveOneOut, LeaveOneOutLoss
@@ -50,6 +51,32 @@ def test_gradient_matches_finite_differences(exclusive, dtype, error):
     numeric = [(exact(shares + h)[0] - exact(shares - h)[0]) / 2e-4 for h in 1e-4 * np.eye(4)]
     gradient = LeaveOneOutLoss(stack.astype(dtype), problems, samples, 0.02)(shares)[1]
     np.testing.assert_allclose(gradient, numeric, atol=error * np.abs(numeric).max())
+
+
+@pytest.mark.parametrize("exclusive", [True, False])
+def test_the_probed_gradient_is_close_and_finds_the_same_optimum(exclusive, monkeypatch):
+    stack, signs = views([2, 1.5, 1, 0], n=600, n_classes=6)
+    problems = Problems(signs, np.ones(signs.shape), exclusive)
+    loss, start = LeaveOneOutLoss(stack, problems, np.arange(600), 0.02), np.full(5, 0.2)
+    probed = loss(start)[1], leave_one_out._search(loss, 25, False)
+    monkeypatch.setattr(leave_one_out, "_EXACT_SAMPLES", 600)
+    exact = loss(start)[1], leave_one_out._search(loss, 25, False)
+    assert 0 < np.linalg.norm(probed[0] - exact[0]) < 0.1 * np.linalg.norm(exact[0])
+    assert loss(probed[1])[0] == pytest.approx(loss(exact[1])[0], rel=3e-3)
+
+
+@pytest.mark.parametrize("exclusive", [True, False])
+def test_one_strong_kernel_is_not_drowned_by_many_weak_ones(exclusive):
+    stack, signs = views([3.5] + [0.3] * 15, n=640, n_classes=8)
+    problems = Problems(signs, np.tile(np.arange(640) < 240, (8, 1)).astype(float), exclusive)
+
+    def accuracy(method, kernels):
+        scores = method.fit(kernels, problems).decision(kernels[:, 240:])
+        return np.mean(scores.argmax(axis=1) == signs[:, 240:].argmax(axis=0))
+
+    alone = accuracy(Average(), stack[:1])
+    assert accuracy(LeaveOneOut(), stack) > alone - 0.003
+    assert accuracy(Average(), stack) < alone - 0.02
 
 
 def test_shuffled_labels_score_at_chance():

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numba import njit
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from tqdm import tqdm
 
 from kernelweave.errors import require
@@ -27,8 +27,8 @@ _CONSTANT = 1.0
 # Below this share of its diagonal, a kernel's variance is rounding.
 _FLAT = 1e-6
 _MAX_RIDGE = 1e4
-# The search ends when a step gains less than this share of the loss.
-_SMALL_GAIN = 1e-3
+# The search ends when two steps together gain less than this share of the loss.
+_SMALL_GAIN = 2e-3
 # Added to the loss for that test, so that a loss near 0 is not chased.
 _LOSS_FLOOR = 0.02
 # Above this many samples, one term of the gradient is estimated, from this many probes a sign.
@@ -183,6 +183,7 @@ def _search(loss: LeaveOneOutLoss, max_evaluations: int, progress: bool) -> np.n
     """L-BFGS on the roots of the shares: unlike logarithms, they reach 0 in a few steps."""
     start = np.full(len(loss.kernels) + 1, 1 / (len(loss.kernels) + 1))
     tried: list[tuple[float, np.ndarray]] = []
+    levels: list[float] = []
     bar = tqdm(desc="Kernel weights", total=max_evaluations, leave=False, disable=not progress)
 
     def objective(roots: np.ndarray) -> tuple[float, np.ndarray]:
@@ -196,9 +197,22 @@ def _search(loss: LeaveOneOutLoss, max_evaluations: int, progress: bool) -> np.n
         size = value + _LOSS_FLOOR
         return np.log(size), 2 * roots / norm * (gradient - gradient @ shares) / size
 
+    def stop_if_level(intermediate_result: OptimizeResult) -> None:
+        """One small step is no sign of the optimum: L-BFGS often takes one before a long one."""
+        levels.append(intermediate_result.fun)
+        if len(levels) > 2 and levels[-3] - levels[-1] < _SMALL_GAIN:
+            raise StopIteration
+
     with bar, suppress(StopIteration):
         roots = _RADIUS * np.sqrt(start)
-        minimize(objective, roots, jac=True, method="L-BFGS-B", options={"ftol": _SMALL_GAIN})
+        minimize(
+            objective,
+            roots,
+            jac=True,
+            method="L-BFGS-B",
+            callback=stop_if_level,
+            options={"ftol": _SMALL_GAIN / 100, "maxls": 4},
+        )
     return min(tried, key=lambda pair: pair[0])[1]
 
 

@@ -302,6 +302,6 @@ def _pair_steps(
             up[end] = zero if coef[end] < upper[end] else -blocked
             down[end] = zero if coef[end] > lower[end] else blocked
         shift = np.float32(top - spread / 2)
-        shifted += shift
+        shifted += float(shift)
         i = _move(wanted, up, first, second, np.float32(step), shift, mask)
         steps += 1
