@@ -1,6 +1,7 @@
 import pytest
 
-from kernelweave.datasets.class_folders import ClassFolders, find_images
+from kernelweave.datasets.class_folders import ClassFolders
+from kernelweave.datasets.listing import find_images
 from kernelweave.errors import InputError
 
 STRAYS = [".DS_Store", "cat/._b.jpg", "cat/Thumbs.db", "__MACOSX/cat/b.jpg", "cat/.cache/x.png"]

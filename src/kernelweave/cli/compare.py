@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from kernelweave.cli.inputs import Inputs
 from kernelweave.cli.study import Study
@@ -17,6 +16,7 @@ from kernelweave.evaluation.rows import Candidate, compete
 from kernelweave.evaluation.tabulate import tabulate
 from kernelweave.files import whole
 from kernelweave.reporting.report import write_report
+from kernelweave.reporting.scores import Row, Scores
 from kernelweave.reporting.spec import About, ReportSpec
 
 _RECOMMENDATION = "recommendation.txt"
@@ -46,7 +46,7 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
         results = tabulate(dataset, [schedule], experiment.rows, tested, validated)
 
         ranking = _ranking(results, everything)
-        advice = _advice(inputs, *ranking.index[0])
+        advice = _advice(inputs, *next(iter(ranking))[:2])
         about = About(
             title=f"Kernels and methods for {inputs.data.resolve().name}",
             description=advice,
@@ -59,7 +59,7 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
             (output / figure).unlink(missing_ok=True)
 
     print(f"{results.metrics[0]}, mean and spread over {len(schedule.trials)} folds:")
-    for (method, kernels), (mean, std) in ranking.head(10).iterrows():
+    for (method, kernels, _), (mean, std) in list(ranking.items())[:10]:
         print(f"  {mean:.3f} +- {std:.3f}  {method} on {kernels}")
     for concept, reason in results.left_out.items():
         print(f"Left out: {concept}, because {reason}.")
@@ -89,14 +89,15 @@ def _fitting_folds(dataset: Dataset, most: int) -> int:
     return int(sizes.min(where=sizes >= 3, initial=most)) if sizes.max() >= 3 else 2
 
 
-def _ranking(results: Results, candidates: list[Candidate]) -> pd.DataFrame:
+def _ranking(results: Results, candidates: list[Candidate]) -> dict[Row, tuple[float, float]]:
     """The rows that `train` can make, best first. A tie goes to the one with more kernels."""
-    scores = results.scores[results.scores["metric"] == results.metrics[0]]
-    by_fold = scores.groupby(["method", "kernels", "repeat"], sort=False)["value"].mean()
-    table = by_fold.groupby(["method", "kernels"], sort=False).agg(["mean", "std"]).round(9)
-    table["size"] = pd.Series({(c.method, c.kernels): len(c.kernel_names) for c in candidates})
-    table = table.dropna(subset="size")
-    return table.sort_values(["mean", "size"], ascending=False, kind="stable")[["mean", "std"]]
+    scores, sizes = (
+        Scores(results),
+        {(c.method, c.kernels): len(c.kernel_names) for c in candidates},
+    )
+    means = {row: scores.overall(row, scores.metric) for row in scores.rows if row[:2] in sizes}
+    order = sorted(means, key=lambda row: (-round(means[row][0], 9), -sizes[row[:2]]))
+    return {row: means[row] for row in order}
 
 
 def _advice(inputs: Inputs, method: str, kernels: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernelweave.cli.model import Model
 from kernelweave.cli.model_file import load_model
-from kernelweave.datasets.class_folders import find_images
+from kernelweave.datasets.listing import find_images
 from kernelweave.errors import require
 from kernelweave.features.images import check_images
 from kernelweave.files import require_replaceable, whole

@@ -12,7 +12,7 @@ from kernelweave.cli.model_file import is_model_file, save_model
 from kernelweave.cli.study import Study
 from kernelweave.datasets.dataset import Dataset
 from kernelweave.errors import require
-from kernelweave.evaluation.measurements import Measurements
+from kernelweave.evaluation.measurements import Measurements, best_candidates
 from kernelweave.evaluation.protocol import Schedule, Trial, usual_metrics
 from kernelweave.evaluation.raw_kernels import NormalisedKernels
 from kernelweave.evaluation.rows import Candidate
@@ -91,9 +91,8 @@ def _best(candidates: list[Candidate], study: Study, dataset: Dataset, seed: int
     schedule = Schedule((trial,), metrics, {}).for_validation(dataset.labels, seed)
     outcomes = study.outcomes(schedule, candidates, "Choosing settings")
 
-    def score(candidate: Candidate) -> float:
-        size = len(candidate.kernel_names)
-        measured = Measurements.of(outcomes[candidate], dataset.labels, metrics, 1, size)
-        return float(np.nansum(measured.values[0, :, 0]))
-
-    return max(candidates, key=score)
+    criteria = [
+        Measurements.of(outcomes[c], dataset.labels, metrics, 1, len(c.kernel_names)).values[..., 0]
+        for c in candidates
+    ]
+    return candidates[best_candidates(np.stack(criteria), exclusive=True, over_repeats=True)[0, 0]]

@@ -6,16 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from kernelweave.datasets.dataset import Dataset
-from kernelweave.datasets.listing import entries, image_names, is_image, note, walk
+from kernelweave.datasets.listing import entries, is_image, note, walk
 from kernelweave.errors import require
 
 _SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
-
-
-def find_images(path: Path) -> list[Path]:
-    """The file itself, or all images below a folder, sorted."""
-    require(path.exists(), f"{path} does not exist.")
-    return [path / name for name in image_names(path)] if path.is_dir() else [path]
 
 
 @dataclass(frozen=True)
