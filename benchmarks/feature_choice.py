@@ -1,6 +1,6 @@
 """What each part of the stronger features adds, on validation data alone.
 
-    python -m benchmarks.feature_choice DATA_DIR > feature_choice.csv
+    python -m benchmarks.feature_choice DATA_DIR [-o FILE]
 
 Caltech101: 15 training images a class of the first split. Corel5k: every second image, and the 77
 words that come next in frequency after the 53 that the experiments test. The score is that of
@@ -80,8 +80,10 @@ def validation_sets(data_dir):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data_dir", type=Path)
-    data_dir = parser.parse_args().data_dir
-    table = csv.writer(sys.stdout, lineterminator="\n")
+    parser.add_argument("-o", "--output", type=argparse.FileType("w"), default=sys.stdout)
+    given = parser.parse_args()
+    data_dir = given.data_dir
+    table = csv.writer(given.output, lineterminator="\n")
     table.writerow(["dataset", "variant", "metric", "score"])
     for name, images, labels in validation_sets(data_dir):
         for variant, (changes, families) in VARIANTS.items():
@@ -94,7 +96,7 @@ def main():
                 scores = held_out_scores(kernel, labels, 0.3)
                 metric, score = "ap", average_precision_score(labels, scores)
             table.writerow([name, variant, metric, f"{score:.4f}"])
-            sys.stdout.flush()
+            given.output.flush()
 
 
 main()
