@@ -12,7 +12,7 @@ from kernelweave.kernels.bag_of_words import BagOfWords
 from kernelweave.kernels.spatial_pyramid import SpatialPyramid
 
 
-@pytest.fixture(params=FAMILIES)
+@pytest.fixture(params=["spatial_pyramid", "proximity", "bag_of_words", "phocol"])
 def family(request):
     return resolve_name(FAMILIES[request.param])()
 

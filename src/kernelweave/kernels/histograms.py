@@ -5,6 +5,7 @@ from scipy.sparse import csr_array, vstack
 
 from kernelweave.errors import require
 from kernelweave.features.points import Points
+from kernelweave.features.tilings import tile_of
 from kernelweave.threads import blocks, thread_map
 
 _IMAGES = 128  # counted at once, which keeps the temporary arrays in the cache
@@ -45,8 +46,7 @@ def word_histograms(
         for axis, n_tiles in ((1, down), (0, across)):
             if n_tiles > 1:
                 extent = np.repeat(points.sizes[images, axis], counts)
-                tile = (points.xy[own, axis] * np.float64(n_tiles) / extent).astype(np.int32)
-                bins = bins * n_tiles + tile.clip(0, n_tiles - 1)
+                bins = bins * n_tiles + tile_of(points.xy[own, axis], extent, n_tiles)
         entries = np.ones(len(bins), np.float32), bins, (offsets - offsets[0]).astype(np.int32)
         # Transposing sorts in linear time, and leaves equal entries side by side.
         by_bin = csr_array(entries, (len(counts), shape[1])).tocsc()
