@@ -35,8 +35,8 @@ _LOSS_FLOOR = 0.02
 _EXACT_SAMPLES, _PROBES = 500, 128
 # L-BFGS's first step has length 1, so the norm of the starting point sets how far it turns.
 _RADIUS = 2.0
-# A weight below this share of the largest becomes 0, which spares reading its kernel.
-_NEGLIGIBLE = 2e-3
+# The smallest weights, up to this share in all, become 0, which spares reading their kernels.
+_NEGLIGIBLE = 0.01
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,10 @@ class LeaveOneOut:
                     loss.ridge *= 10
         if not shares.any():
             return np.full(len(stack), 1 / len(stack))
+        rising = np.sort(shares)
+        least = rising[np.searchsorted(rising.cumsum(), _NEGLIGIBLE * shares.sum())]
         weights = np.zeros(len(stack))
-        weights[loss.kernels] = shares * (shares >= _NEGLIGIBLE * shares.max()) / loss.variances
+        weights[loss.kernels] = shares * (shares >= least) / loss.variances
         return weights / weights.sum()
 
 

@@ -44,8 +44,8 @@ class PerSample:
     tol: float = 1e-3  # the largest violation of a margin condition
     start: Literal["loo", "uniform"] = "loo"  # the weights that all samples share at first
     update: Literal["auto", "margin", "counterexample"] = "auto"  # auto validates both
-    step: float = 0.12  # a round's typical change of log gamma
-    max_rounds: int = 8
+    step: float = 0.24  # a round's typical change of log gamma
+    max_rounds: int = 4
     seed: int = 0
 
     def __post_init__(self) -> None:
