@@ -297,12 +297,12 @@ experiments:
     kernels: *fisher_kernels
     kernel_sets:
       plus: [texture, shape, colour]
-    methods:
-      average: {kernels: [plus]}
-      lp: {kernels: [plus], p: 1.25}
-      alignment: {kernels: [plus]}
-      lp_beta: {kernels: [plus]}
-      loo: {kernels: [plus]}
+    methods: # C as in the recipe `stronger`
+      average: {kernels: [plus], C: 10}
+      lp: {kernels: [plus], C: 10, p: 1.25}
+      alignment: {kernels: [plus], C: 10}
+      lp_beta: {kernels: [plus], C: 10}
+      loo: {kernels: [plus], C: 10}
       uniform: null
       per_sample: null
       l1: {kernels: [set1, set2, set3, set4, set5, set6]}
