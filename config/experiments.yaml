@@ -261,10 +261,12 @@ experiments:
       loo: {kernels: [deep, deep+plus]}
 
   caltech101_noise:
-    extends: caltech101
+    extends: per_sample_objects
     title: Noise kernels on Caltech101
     description: The 16 kernels of the per-sample paper, and eight of synthetic random vectors.
     report: noise_trial
+    dataset: caltech101
+    protocol: {type: holdout, train_per_class: [10, 20, 30], splits: 3} # shares the jobs of caltech101
     kernels:
       noise: {type: noise, feature: dense}
     kernel_sets:
@@ -275,7 +277,6 @@ experiments:
       loo: {kernels: [all]}
       per_sample: {kernels: [all]}
       per_sample_uniform: null
-      per_sample_printed: null
       alignment: {kernels: [all, all+noise], n_train: [30]}
       lp_beta: {kernels: [all, all+noise], n_train: [30]}
       average_noise: {method: average, kernels: [all+noise], n_train: [30]}
@@ -306,7 +307,7 @@ experiments:
       uniform: null
       per_sample: null
       l1: {kernels: [set1, set2, set3, set4, set5, set6]}
-      lp_colour: {kernels: [set1, set2, set3, set4, set5, set6]}
+      lp_colour: {method: lp, kernels: [set1, set2, set3, set4, set5, set6]}
     selections:
       best/bow: null
       average/bow+phocol: null

@@ -178,7 +178,7 @@ def test_awkward_kernels(kind, p):
 
 @pytest.mark.parametrize(
     ("method", "weight"),
-    [(Average(3, 1e-7), 1 / 4), (Uniform(2, 3, 1e-7), 1 / 2), (Lp(np.inf, 3, 1e-7), 1)],
+    [(Average(3, 1e-7), 1 / 4), (Uniform(3, 1e-7, p=2), 1 / 2), (Lp(np.inf, 3, 1e-7), 1)],
 )
 def test_fixed_weights_match_svc(method, weight):
     stack, _, problems = task(n=150)

@@ -7,8 +7,9 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC
 
 from kernelweave.solvers import leave_one_out
+from kernelweave.solvers.calibration import calibrated_loss
 from kernelweave.solvers.fixed_weights import Average
-from kernelweave.solvers.held_out import calibrated_loss, stratified_order
+from kernelweave.solvers.held_out import stratified_order
 from kernelweave.solvers.leave_one_out import LeaveOneOut, LeaveOneOutLoss
 from kernelweave.solvers.problem import Problems
 

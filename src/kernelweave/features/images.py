@@ -3,22 +3,26 @@
 import hashlib
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import cv2
 import numpy as np
-from PIL import Image, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
 from kernelweave.errors import InputError, require
+from kernelweave.features.deep_images import (
+    deep_grey_to_bytes,
+    has_16_bits,
+    load_deep_colour,
+    tiff_tags,
+)
 from kernelweave.threads import thread_map
 
 MAX_PIXELS = 150_000_000
 
-TiffTags = Mapping[int, Any]  # empty for other formats
 
 # Pillow knows many more, some of which start other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
@@ -32,7 +36,6 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_SENSOR_BITS = (8, 10, 12, 14, 16)
 
 # Pillow warns from 89 megapixels on; MAX_PIXELS is the limit here.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -102,13 +105,13 @@ def _load(file: BinaryIO, max_side: int | None) -> Image.Image:
     try:
         image: Image.Image = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
-        tags = _tiff_tags(file)  # Pillow has no mode for TIFFs with float colour
+        tags = tiff_tags(file)  # Pillow has no mode for TIFFs with float colour
         _check_size(tags[Tag.ImageWidth], tags[Tag.ImageLength])
-        return _load_deep_colour(file, tags)
+        return load_deep_colour(file, tags)
     _check_size(*image.size)
     tags = getattr(image, "tag_v2", {})
-    if image.mode in ("RGB", "RGBA") and _has_16_bits(image, tags):
-        deep = _load_deep_colour(file, tags)
+    if image.mode in ("RGB", "RGBA") and has_16_bits(image, tags):
+        deep = load_deep_colour(file, tags)
         if image.format == "PNG":  # OpenCV has turned a TIFF already
             deep.info["exif"] = image.getexif().tobytes()
         image = deep
@@ -117,68 +120,7 @@ def _load(file: BinaryIO, max_side: int | None) -> Image.Image:
     image.load()  # turns a TIFF and drops its tag
     if (orientation := image.getexif().get(Tag.Orientation)) in _TO_UPRIGHT:
         image = image.transpose(_TO_UPRIGHT[orientation])
-    return _deep_grey_to_bytes(image, tags) if image.mode.startswith(("I", "F")) else image
-
-
-def _has_16_bits(image: Image.Image, tags: TiffTags) -> bool:
-    if image.format == "PNG":
-        return ";16" in image.tile[0].args  # type: ignore[attr-defined]
-    return 16 in tags.get(Tag.BitsPerSample, ())
-
-
-def _tiff_tags(file: BinaryIO) -> TiffTags:
-    file.seek(0)
-    header = file.read(8)
-    if header[:4] not in (b"II*\0", b"MM\0*"):
-        raise UnidentifiedImageError
-    tags = TiffImagePlugin.ImageFileDirectory_v2(header)
-    file.seek(tags.next)
-    tags.load(file)
-    require(Tag.ImageLength in tags, "damaged or truncated (no image size)")
-    return tags
-
-
-def _deep_grey_to_bytes(image: Image.Image, tags: TiffTags) -> Image.Image:
-    samples = np.asarray(image)
-    if samples.dtype == np.int32 and tags.get(Tag.SampleFormat, (1,)) == (1,):
-        samples = samples.view(np.uint32)  # Pillow reads unsigned samples as signed
-    if image.has_transparency_data:
-        opaque = samples != image.info["transparency"]
-        return Image.fromarray(np.dstack([_to_bytes(samples, opaque), opaque * np.uint8(255)]))
-    zero_is_white = tags.get(Tag.PhotometricInterpretation) == 0
-    return Image.fromarray(~_to_bytes(samples) if zero_is_white else _to_bytes(samples))
-
-
-def _load_deep_colour(file: BinaryIO, tags: TiffTags) -> Image.Image:
-    """Decode with OpenCV, because Pillow keeps only the high byte of 16-bit colour."""
-    bands = tags.get(Tag.SamplesPerPixel, 1)
-    require(
-        bands == 1 or (bands in (3, 4) and tags.get(Tag.PlanarConfiguration, 1) == 1),
-        f"this layout of {bands} TIFF bands cannot be read; save it as grey or interleaved RGB",
-    )
-    file.seek(0)
-    samples = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-    if samples is None:
-        raise InputError("damaged or truncated, or its type of sample is not supported")
-    if samples.ndim == 2:
-        return Image.fromarray(_to_bytes(samples))
-    colour = samples[..., 2::-1]
-    if samples.shape[2] == 3:
-        return Image.fromarray(_to_bytes(colour))
-    alpha = samples[..., 3:]
-    return Image.fromarray(np.dstack([_to_bytes(colour, alpha > 0), _to_bytes(alpha)]))
-
-
-def _to_bytes(samples: np.ndarray, visible: np.ndarray | bool = True) -> np.ndarray:
-    """Map samples to 0..255 from the range that the visible ones appear to use."""
-    values = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low = float(values.min(initial=0, where=visible))
-    high = float(values.max(initial=1, where=visible))
-    if samples.dtype.kind != "f" and low == 0:
-        high = next((2**bits - 1 for bits in _SENSOR_BITS if high < 2**bits), high)
-    values *= 255 / (high - low)
-    values += 0.5 - low * 255 / (high - low)
-    return values.clip(0, 255, out=values).astype(np.uint8)
+    return deep_grey_to_bytes(image, tags) if image.mode.startswith(("I", "F")) else image
 
 
 def _opaque(image: Image.Image) -> Image.Image:

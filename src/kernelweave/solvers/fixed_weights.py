@@ -78,19 +78,13 @@ class Single(_Fixed):
 
 
 @dataclass(frozen=True)
-class Uniform:
+class Uniform(_Fixed):
     """Equal weights of unit p-norm: lp-MKL's scale without its learning."""
 
     p: float = 2.0
-    C: float = 1.0
-    tol: float = 1e-3
-    separable: ClassVar[bool] = True  # no problem's result depends on the others
 
     def __post_init__(self) -> None:
         check_settings(self.C, self.tol, p=self.p)
 
-    def fit(
-        self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
-    ) -> Solution:
-        weights = uniform_weights(len(stack), self.p)
-        return solve_fixed(stack, problems, weights, self.C, self.tol, n_jobs, progress)
+    def _weights(self, n_kernels: int) -> np.ndarray:
+        return uniform_weights(n_kernels, self.p)

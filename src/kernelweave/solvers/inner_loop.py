@@ -100,7 +100,7 @@ def _key(value: np.float32, index: int, mask: np.int32) -> np.int32:
 
 
 @_compiled
-def _move(
+def move_pair(
     gradient: np.ndarray,
     up: np.ndarray,
     row_i: np.ndarray,
@@ -118,7 +118,7 @@ def _move(
 
 
 @_compiled
-def _partner(
+def best_partner(
     gradient: np.ndarray,
     down: np.ndarray,
     diagonal: np.ndarray,
@@ -169,9 +169,9 @@ def ascend(
                         seen[m] = weights[m]
                         for a in range(len(gradient)):
                             gradient[a] -= change * product[a]
-            i, stale = _move(gradient, up, still, still, zero, zero, mask), 0
+            i, stale = move_pair(gradient, up, still, still, zero, zero, mask), 0
         row_i, top = _fetch_row(cache, i), gradient[i] + up[i]
-        j, violation = _partner(gradient, down, diagonal, row_i, top, diagonal[i], mask)
+        j, violation = best_partner(gradient, down, diagonal, row_i, top, diagonal[i], mask)
         slope = seen_slope = np.float64(top - gradient[j] - down[j])
         curvature = scale * max(diagonal[i] + diagonal[j] - 2.0 * row_i[j], 0.0)
         reach = 0.0
@@ -211,7 +211,7 @@ def ascend(
                 g[m] += step * (products[m, i] - products[m, j])
             value = norm_gradient(g, floor, mix, power, weights)
         row_j = _fetch_row(cache, j)
-        i = _move(gradient, up, row_i, row_j, np.float32(step * scale), shift, mask)
+        i = move_pair(gradient, up, row_i, row_j, np.float32(step * scale), shift, mask)
         steps += 1
         stale += 1
     return steps

@@ -11,7 +11,7 @@ from kernelweave.solvers.column_generation import Master
 from kernelweave.solvers.direct import MAX_ITER, check_settings, concatenate, finish, started
 from kernelweave.solvers.dual import Dual, classification_duals
 from kernelweave.solvers.kernel_rows import Kernels
-from kernelweave.solvers.linear_program import LinearProgramError, check_backend
+from kernelweave.solvers.linear_program import Backend, LinearProgramError, check_backend
 from kernelweave.solvers.lp import Lp
 from kernelweave.solvers.norm import Norm, uniform_weights
 from kernelweave.solvers.problem import Problems, Solution
@@ -26,7 +26,7 @@ class L1:
     tol: float = 1e-3
     max_iter: int = MAX_ITER
     solver: Literal["direct", "column_generation"] = "direct"
-    lp_backend: Literal["highs", "mosek"] = "highs"
+    lp_backend: Backend = "highs"
     separable: ClassVar[bool] = True  # no problem's result depends on the others
 
     def __post_init__(self) -> None:

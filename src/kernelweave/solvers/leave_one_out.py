@@ -16,9 +16,10 @@ from tqdm import tqdm
 
 from kernelweave.errors import require
 from kernelweave.seeds import named_rng
+from kernelweave.solvers.calibration import calibrated_loss
 from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
-from kernelweave.solvers.held_out import calibrated_loss, only, sample_costs, stratified_order
+from kernelweave.solvers.held_out import only, sample_costs, stratified_order
 from kernelweave.solvers.problem import Problems, Solution
 from kernelweave.threads import one_blas_thread
 

@@ -12,17 +12,17 @@ import numpy as np
 
 from kernelweave.errors import require
 from kernelweave.seeds import named_rng
+from kernelweave.solvers.calibration import calibrated_loss
 from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
-from kernelweave.solvers.held_out import calibrated_loss, only, stratified_folds, without
+from kernelweave.solvers.held_out import only, stratified_folds, without
 from kernelweave.solvers.leave_one_out import LeaveOneOut
 from kernelweave.solvers.margins import (
     MarginSolver,
     PerSampleFit,
-    RowMemory,
     collect,
-    shared_kernel,
 )
+from kernelweave.solvers.mixed_rows import RowMemory, shared_kernel
 from kernelweave.solvers.problem import Problems, Solution
 from kernelweave.threads import one_blas_thread, thread_map
 

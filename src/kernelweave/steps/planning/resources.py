@@ -78,9 +78,11 @@ def _need(job: Job, work: Path) -> tuple[float, float]:
             block = 4 * max(len(trial.basis) for trial in trials) ** 2 / _MB
             fits = sum(len(trial.concepts) for trial in trials) / given["blocks"]
             stack = block * len(given["kernels"])
-            # Mapped kernel files count toward a job's memory while they are read.
+            # Mapped kernel files count toward a job's memory while its test images are scored.
             layout = load(work / given["layout"])
-            mapped = 4 * len(layout.rows) * len(layout.columns) * len(given["kernels"]) / _MB
-            return 1.5 * stack + mapped + 8 * block, fits * (1 + stack / 200)
+            tested = len(layout.rows) - min(len(trial.basis) for trial in trials)
+            mapped = 4 * (tested + 1) * len(layout.columns) * len(given["kernels"]) / _MB
+            working = min(1100, 200 + 20 * block)
+            return 1.1 * stack + mapped + 3 * block + working, fits * (1 + stack / 200)
     data = size_mb(*(each for each in job.inputs if (work / each).is_file()))
     return 400 + 4 * data, data

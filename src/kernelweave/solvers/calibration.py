@@ -1,0 +1,80 @@
+"""The loss of held-out scores, once they are calibrated."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from kernelweave.solvers.problem import Problems
+
+# A Gaussian prior on the slopes. It keeps them finite when the scores separate the classes.
+_SLOPE_PENALTY = 0.01
+
+
+def calibrated_loss(scores: np.ndarray, problems: Problems) -> tuple[float, np.ndarray]:
+    """Cross-entropy of (n_problems, n) scores at their best calibration, and its gradient.
+
+    Exclusive problems share a softmax and its temperature. Otherwise each problem has a logistic
+    link with its own slope and offset, and its loss is relative to that of guessing, so that rare
+    concepts count as much as frequent ones. No slope is negative: wrong is never taken for right.
+    """
+    positive = (problems.signs > 0) & (problems.costs > 0)
+    if problems.exclusive and len(scores) > 1:
+        return _softmax_loss(scores, positive * problems.costs)
+    return _logistic_loss(scores, positive, problems.costs)
+
+
+def _softmax_loss(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+    below_top = scores - scores.max(axis=0)
+    counts = truth.sum(axis=0)
+    total = counts.sum() or 1.0
+    true_score = np.vdot(truth, below_top)
+
+    def errors(slope: float) -> tuple[float, np.ndarray]:
+        odds = np.exp(slope * below_top)
+        sums = odds.sum(axis=0)
+        loss = counts @ np.log(sums) - slope * true_score + _SLOPE_PENALTY * slope**2 / 2
+        return loss / total, (odds * (counts / sums) - truth) / total
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, error = errors(point[0])
+        return loss, np.vdot(error, below_top) + _SLOPE_PENALTY * point / total
+
+    best = minimize(objective, [5.0], jac=True, bounds=[(0, None)], tol=1e-10).x[0]
+    loss, error = errors(best)
+    return loss, best * error
+
+
+def _logistic_loss(
+    scores: np.ndarray, positive: np.ndarray, costs: np.ndarray
+) -> tuple[float, np.ndarray]:
+    gradient = np.zeros_like(scores)
+    both_signs = np.flatnonzero(positive.any(axis=1) & (~positive & (costs > 0)).any(axis=1))
+    total = 0.0
+    for p in both_signs:
+        loss, gradient[p] = _concept_loss(scores[p], positive[p], costs[p])
+        total += loss
+    count = max(len(both_signs), 1)
+    return total / count, gradient / count
+
+
+def _concept_loss(
+    scores: np.ndarray, positive: np.ndarray, costs: np.ndarray
+) -> tuple[float, np.ndarray]:
+    masses = np.array([costs[positive].sum(), costs[~positive].sum()])
+    guessing = -masses @ np.log(masses / masses.sum())
+    centred = scores - costs @ scores / masses.sum()
+
+    def errors(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = point[0] * centred + point[1]
+        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        loss = costs @ (softplus - positive * logits) + _SLOPE_PENALTY * point[0] ** 2 / 2
+        return loss / guessing, costs * (expit(logits) - positive) / guessing
+
+    def objective(point: np.ndarray) -> tuple[float, list[float]]:
+        loss, error = errors(point)
+        return loss, [error @ centred + _SLOPE_PENALTY * point[0] / guessing, error.sum()]
+
+    start = [3.0, np.log(masses[0] / masses[1])]
+    best = minimize(objective, start, jac=True, bounds=[(0, None), (None, None)], tol=1e-10).x
+    loss, error = errors(best)
+    return loss, best[0] * error
