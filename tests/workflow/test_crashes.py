@@ -18,9 +18,10 @@ CONFIG = {
             "extends": "own_images",
             "dataset": "demo_objects",
             "protocol": {"folds": 2},
-            "features": {"dense": {"codebook": {"words": 12}}},
-            "kernel_sets": {"all": ["layout", "texture"]},
-            "methods": {"single": None, "average": None, "lp": {"p": 2}},
+            "features": {"signed": {"codebook": {"words": 4}}},
+            "kernel_sets": {"all": ["texture", "colour"]},
+            "methods": dict.fromkeys(["single", "average", "alignment", "lp_beta"])
+            | {"lp": {"p": 2}},
         }
     },
 }
