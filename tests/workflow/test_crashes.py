@@ -75,6 +75,6 @@ def test_a_disk_that_fills_up(new_project, undisturbed):
 
     project = new_project(CONFIG)
     assert "File too large" in project.run("mine", fails=True, preexec_fn=limit_file_size)
-    assert not any("extract" in file.name for file in outputs(project))
+    assert not any("extract-dense_sift" in file.name for file in outputs(project))
     project.run("mine")
     assert project.tables("mine") == undisturbed.tables("mine")

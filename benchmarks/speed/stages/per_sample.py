@@ -46,7 +46,7 @@ def _time(method, stack, labels):
     method.fit(small, problems_of(labels[:3, few], exclusive=True))
 
     problems = problems_of(labels, exclusive=True)
-    seconds, solution = timed(lambda: method.fit(stack, problems))
+    seconds, solution = timed(lambda: method.fit(stack, problems), enough=10)
     wrong = solution.decision(stack).argmax(axis=1) != labels.argmax(axis=0)
     checks = (
         agree(solution.gap.max(), method.tol, "largest gap or residual"),
