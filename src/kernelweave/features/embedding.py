@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kernelweave.errors import InputError, require
-from kernelweave.features.points import Points
+from kernelweave.features.points import VECTORS, Points
 
 # Safetensors and JSON hold no code, so a model from a stranger runs none.
 _FILES = ("*.json", "*.safetensors")
@@ -28,7 +28,7 @@ class Embedding:
     checksum: str | None = None  # of the model's files; other files are refused
     max_side: int = 1000  # the model's own preprocessing then crops and resizes
 
-    gives: ClassVar[str] = "vectors"
+    gives: ClassVar[str] = VECTORS
     batch: ClassVar[int] = 4
 
     def __post_init__(self) -> None:
@@ -45,6 +45,10 @@ class Embedding:
         """The model's files, downloaded to Hugging Face's cache unless they are at hand."""
         if files := self.own_files():
             return files
+        require(
+            not self.model.startswith(("/", ".", "~")),
+            f"The folder {self.model} is missing, or holds no model. Put the model there.",
+        )
         from huggingface_hub import snapshot_download
 
         try:

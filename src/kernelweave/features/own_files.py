@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelweave.datasets.keyed_numbers import KeyedNumbers
 from kernelweave.errors import require
-from kernelweave.features.points import Points
+from kernelweave.features.points import MATRIX, VECTORS, Points
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class FeatureFile:
     path: str
     names: str | None = None  # for a .npy file: a text file with the image of each row
 
-    gives: ClassVar[str] = "vectors"
+    gives: ClassVar[str] = VECTORS
 
     def own_files(self) -> list[Path]:
         files = [Path(name).expanduser() for name in (self.path, self.names) if name]
@@ -39,7 +39,7 @@ class FeatureFile:
 class KernelFile(FeatureFile):
     """A square matrix. An image's point holds its row, and its own column as x."""
 
-    gives: ClassVar[str] = "matrix rows"
+    gives: ClassVar[str] = MATRIX
 
     def read(self, images: Sequence[Path]) -> Points:
         table = self._numbers(images)

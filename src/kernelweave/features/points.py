@@ -6,6 +6,11 @@ from typing import Protocol, Self
 
 import numpy as np
 
+# What a feature gives and a kernel family takes, worded for error messages.
+POINTS = "points in the image (SIFT or colour)"
+VECTORS = "one vector an image (an `embedding` or a `feature_file`, for `linear` and `radial`)"
+MATRIX = "a matrix (a `kernel_file`, for `precomputed`)"
+
 
 @dataclass(frozen=True)
 class Points:
@@ -59,7 +64,7 @@ def _offsets(counts: Sequence[int] | np.ndarray) -> np.ndarray:
 class Feature(Protocol):
     """Optional members, each of which some feature has:
 
-    `gives`: "vectors" or "matrix rows", where these are not points in the image.
+    `gives`: VECTORS or MATRIX, where it is not POINTS.
     `batch` and `describe_batch(images)`: for several images at once.
     `read(paths)`: in place of the two below, where the values are in a file.
     `own_files()`: the user's files behind it. Raises InputError if the feature cannot run.

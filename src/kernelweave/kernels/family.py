@@ -10,7 +10,7 @@ from kernelweave.features.points import Points
 class Family(Protocol):
     """Optional members, each of which some family has:
 
-    `takes`: what its feature `gives`, where these are not points in the image.
+    `takes`: what its feature `gives`, where that is not POINTS.
     `check_feature(feature)`: raises InputError if the two do not suit.
     `encoder(codebook)`: what is learned and applied in place of plain words.
     """

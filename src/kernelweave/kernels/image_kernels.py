@@ -12,7 +12,7 @@ from tqdm import tqdm
 from kernelweave.errors import require
 from kernelweave.features.codebook import Encoder
 from kernelweave.features.extract import extract
-from kernelweave.features.points import Feature, Points
+from kernelweave.features.points import POINTS, Feature, Points
 from kernelweave.kernels.family import Family
 from kernelweave.threads import blocks
 
@@ -37,8 +37,8 @@ class ImageKernel:
 
 def family_kernels(name: str, view: View, family: Family) -> tuple[ImageKernel, ...]:
     """A family's kernels, once it is known to suit its feature."""
-    takes, gives = getattr(family, "takes", "points"), getattr(view.feature, "gives", "points")
-    require(takes == gives, f"this kernel takes {takes}, and the feature gives {gives}")
+    takes, gives = getattr(family, "takes", POINTS), getattr(view.feature, "gives", POINTS)
+    require(takes == gives, f"this kernel takes {takes}, but its feature gives {gives}")
     if not family.uses_words:
         view = View(view.feature)
     require(view.codebook or not family.uses_words, "this kernel needs a feature with a `codebook`")

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from kernelweave.errors import require
-from kernelweave.features.points import Points
+from kernelweave.features.points import MATRIX, Points
 from kernelweave.kernels.checks import check_kernel
 
 
@@ -14,7 +14,7 @@ from kernelweave.kernels.checks import check_kernel
 class Precomputed:
     is_distance: bool = False
 
-    takes: ClassVar[str] = "matrix rows"
+    takes: ClassVar[str] = MATRIX
     uses_words: ClassVar[bool] = False
 
     def names(self) -> tuple[str, ...]:
@@ -26,11 +26,14 @@ class Precomputed:
         columns = columns or rows
         places = columns.xy[:, 0].astype(np.intp)
         square = columns.values[:, places]
+        hollow = np.abs(square.diagonal()).max() <= 1e-2 * np.abs(square).mean()
+        require(
+            hollow == self.is_distance,
+            "The kernel_file's diagonal is 0, as that of distances is. Set `is_distance: true`."
+            if hollow
+            else "The kernel_file holds no distances: its diagonal is not 0. Remove `is_distance`.",
+        )
         if self.is_distance:
-            require(
-                np.abs(square.diagonal()).max() <= 1e-2 * square.mean(),
-                "The kernel_file holds no distances: its diagonal is not 0. Remove `is_distance`.",
-            )
             square = np.exp(-square / (square.mean() or 1))
-        check_kernel(square, "of the kernel_file (for distances, set `is_distance`)", whole=True)
+        check_kernel(square, "from the kernel_file", whole=True)
         return rows.values.take(places, axis=1)[None]

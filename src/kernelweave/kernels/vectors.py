@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from kernelweave.features.points import Points
+from kernelweave.errors import require
+from kernelweave.features.points import VECTORS, Points
 from kernelweave.kernels.blocks import fill, output_stack
 from kernelweave.kernels.pairwise import chi2_distance
 
@@ -16,7 +17,7 @@ class Linear:
 
     unit: bool = False
 
-    takes: ClassVar[str] = "vectors"
+    takes: ClassVar[str] = VECTORS
     uses_words: ClassVar[bool] = False
     is_distance: ClassVar[bool] = False
 
@@ -38,7 +39,7 @@ class Radial:
     distance: Literal["euclidean", "chi2"] = "euclidean"
     unit: bool = False
 
-    takes: ClassVar[str] = "vectors"
+    takes: ClassVar[str] = VECTORS
     uses_words: ClassVar[bool] = False
     is_distance: ClassVar[bool] = True
 
@@ -50,6 +51,11 @@ class Radial:
     ) -> np.ndarray:
         x, y = (_vectors(side, self.unit) for side in (rows, columns or rows))
         if self.distance == "chi2":
+            require(
+                min(x.min(), y.min()) >= 0,
+                "A `radial` kernel with `distance: chi2` needs histograms, but its feature has "
+                "negative values. Use `distance: euclidean`.",
+            )
             return chi2_distance(x, y, n_jobs=n_jobs).astype(np.float32)[None]
         x_squares, y_squares = np.vecdot(x, x), np.vecdot(y, y)
 
