@@ -48,6 +48,14 @@ def test_small_classes_get_fewer_folds_and_a_class_of_one_is_named(photos, kerne
     assert f"Left out: {min(photos.iterdir()).name}" in printed
 
 
+def test_two_images_a_class(photos, kernelweave):
+    for folder in photos.iterdir():
+        for image in sorted(folder.iterdir())[2:]:
+            image.unlink()
+    assert "No class has three" in kernelweave("compare", photos, "-o", "out", fails=True)
+    assert "over 2 folds" in kernelweave("compare", photos, "-o", "out", "--folds", "2")
+
+
 def test_a_second_run_with_a_named_method_keeps_the_users_files(photos, kernelweave):
     methods = dict.fromkeys(METHODS)
     methods["l1"] = {"kernels": ["colour"], "name": "sparse"}
@@ -66,11 +74,13 @@ def test_a_users_own_features_are_compared_but_not_saved(photos, kernelweave):
     own = {
         "features": {"mine": {"type": "feature_file", "path": "mine.csv"}},
         "kernels": {"mine": {"type": "linear", "feature": "mine"}},
-        "methods": dict.fromkeys([*METHODS, "l1"]) | {"average": {"kernels": ["mine"]}},
+        "methods": dict.fromkeys([*METHODS, "l1"]) | {"average": {"kernels": ["mine", "colour"]}},
     }
     Path("own.yaml").write_text(json.dumps(own))
     given = photos, "-o", "out", "--settings", "own.yaml"
-    assert "1.000 +- 0.000  average on mine" in kernelweave("compare", *given)
+    printed = kernelweave("compare", *given)
+    assert "1.000 +- 0.000  average on mine" in printed
+    assert "--kernels colour" in printed.splitlines()[-1]
     given = photos, "-o", "model", "--settings", "own.yaml", "--kernels", "mine"
     assert "comes from a file" in kernelweave("train", *given, fails=True)
 
@@ -107,9 +117,11 @@ def test_kernels_over_the_memory_limit_are_refused(photos, kernelweave, monkeypa
         (["-o", "."], "figures, which `compare` did not write"),
         (["-o", "out", "--folds", "13"], "lower --folds"),
         (["-o", "out", "--settings", "typo.yaml"], "typo.yaml: methods.lp.q: unknown key"),
+        (["-o", "out", "--settings", "unused.yaml"], "unused.yaml: kernels.mine: no method"),
     ],
 )
 def test_refusals(photos, kernelweave, arguments, cause):
     Path("figures").mkdir()
     Path("typo.yaml").write_text("methods: {lp: {q: 2}}")
+    Path("unused.yaml").write_text("kernels: {mine: {type: bag_of_words, feature: signed}}")
     assert cause in kernelweave("compare", photos, *arguments, fails=True)

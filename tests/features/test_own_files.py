@@ -32,6 +32,11 @@ TABLES = {
     "row numbers": TABLE.reset_index().to_csv(),
     "row numbers and bare names": TABLE.rename(lambda name: name[4:-4]).reset_index().to_csv(),
     "names last": TABLE.assign(name=TABLE.index).to_csv(index=False),
+    "row numbers and names last": TABLE.assign(name=TABLE.index).set_axis(ORDER).to_csv(),
+    "the same with no header": TABLE.assign(n=TABLE.index).set_axis(range(4)).to_csv(header=False),
+    "row numbers saved twice": TABLE.assign(**{"Unnamed: 0": ORDER}).to_csv(),
+    "another folder too": (9 * TABLE).rename("test/{}".format).to_csv()
+    + TABLE.rename("photos/{}".format).to_csv(header=False),
     "bare names": TABLE.rename(lambda name: name[4:-4]).to_csv(),
     "numbered columns": TABLE.set_axis(range(3), axis=1).to_csv(),
     "another computer's paths": TABLE.rename(lambda n: "C:\\x\\" + n.replace("/", "\\")).to_csv(),
@@ -46,10 +51,10 @@ def test_tables_as_people_save_them(images, tmp_path, text):
 
 
 def test_numpy_files(images, tmp_path):
-    np.savez(tmp_path / "pair.npz", X=TABLE.to_numpy(), ids=list(TABLE.index))
+    np.savez(tmp_path / "pair.npz", X=TABLE.to_numpy()[..., None], y=ORDER, ids=list(TABLE.index))
     np.savez(tmp_path / "keyed.npz", **dict(TABLE.iterrows()))
     np.save(tmp_path / "rows.npy", TABLE.to_numpy())
-    (names := tmp_path / "names.txt").write_text("\n\n".join(TABLE.index), "utf-8")
+    (names := tmp_path / "names.txt").write_text("\n\n".join(["image", *TABLE.index]), "utf-8")
     for file, own in (("pair.npz", None), ("keyed.npz", None), ("rows.npy", str(names))):
         assert np.array_equal(FeatureFile(str(tmp_path / file), own).read(images).values, VALUES)
     with pytest.raises(InputError, match=r"rows\.npy.*needs `names`"):
@@ -63,8 +68,9 @@ def test_numpy_files(images, tmp_path):
     ("text", "message"),
     [
         (TABLE[1:].to_csv(), "no row for some images.*é x"),
-        (TABLE.to_csv() + "1.jpg,1,2,3\n", "more than one row for cat/1.jpg"),
-        (TABLE.assign(label="cat").to_csv(), "line 2: .*'cat'"),
+        (TABLE.to_csv() + "1.jpg,1,2,3\n", "more than one row for .*cat/1.jpg"),
+        (TABLE.assign(Label=1).to_csv(), "'Label' looks like the labels"),
+        (TABLE.assign(d="cat").to_csv(), "line 2: .*'cat'"),
         (TABLE.replace(4, np.nan).to_csv(), "line 4: "),
         (TABLE.replace(4, np.inf).to_csv(), "3.jpg has NaN or inf"),
         (TABLE.replace(3, np.nan).to_csv(), "line 5: 2 numbers"),
@@ -96,7 +102,8 @@ def test_a_kernel_follows_its_names(images, tmp_path, header):
     [
         (VALUES, False, "must be square"),
         (np.triu(KERNEL), False, "not symmetric"),
-        (1 - np.eye(4), False, "indefinite"),
+        (2 - np.eye(4), False, "indefinite"),
+        (1 - np.eye(4), False, "Set `is_distance"),
         (KERNEL, True, "diagonal is not 0"),
     ],
 )

@@ -18,6 +18,7 @@ from kernelweave.files import whole
 from kernelweave.reporting.report import write_report
 from kernelweave.reporting.scores import Row, Scores
 from kernelweave.reporting.spec import About, ReportSpec
+from kernelweave.steps.planning.experiment import Experiment
 
 _RECOMMENDATION = "recommendation.txt"
 # Not every report has these, and those of an earlier one must not stay behind.
@@ -27,6 +28,7 @@ _OCCASIONAL_FIGURES = ("figures/weights.png", "figures/weights_per_class.png")
 def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int) -> None:
     _check_output(inputs, output)
     experiment = inputs.experiment(inputs.recipe())
+    inputs.check(experiment)
     protocol = experiment.protocol
     if not isinstance(protocol, CrossValidation):
         raise InputError(f"{inputs.settings}: `compare` needs protocol.type: cross_validation")
@@ -46,7 +48,7 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
         results = tabulate(dataset, [schedule], experiment.rows, tested, validated)
 
         ranking = _ranking(results, everything)
-        advice = _advice(inputs, *next(iter(ranking))[:2])
+        advice = _advice(inputs, experiment, list(ranking))
         about = About(
             title=f"Kernels and methods for {inputs.data.resolve().name}",
             description=advice,
@@ -86,11 +88,12 @@ def _check_output(inputs: Inputs, output: Path) -> None:
 def _fitting_folds(dataset: Dataset, most: int) -> int:
     """Fewer folds where that keeps a small class in. One of under three images is not worth it."""
     sizes = np.minimum(*((dataset.labels == label).sum(axis=0) for label in (0, 1)))
-    return int(sizes.min(where=sizes >= 3, initial=most)) if sizes.max() >= 3 else 2
+    require(sizes.max() >= 3, "No class has three images, the fewest that `compare` can use.")
+    return int(sizes.min(where=sizes >= 3, initial=most))
 
 
 def _ranking(results: Results, candidates: list[Candidate]) -> dict[Row, tuple[float, float]]:
-    """The rows that `train` can make, best first. A tie goes to the one with more kernels."""
+    """The rows of one method and set, best first. A tie goes to the one with more kernels."""
     scores, sizes = (
         Scores(results),
         {(c.method, c.kernels): len(c.kernel_names) for c in candidates},
@@ -100,10 +103,21 @@ def _ranking(results: Results, candidates: list[Candidate]) -> dict[Row, tuple[f
     return {row: means[row] for row in order}
 
 
-def _advice(inputs: Inputs, method: str, kernels: str) -> str:
+def _advice(inputs: Inputs, experiment: Experiment, ranked: list[Row]) -> str:
+    from_files = {kernel.name for kernel in experiment.kernels if kernel.is_from_file}
+    candidates = [candidate for run in experiment.runs for candidate in run.candidates]
+    unsaved = {(c.method, c.kernels) for c in candidates if from_files & set(c.kernel_names)}
+    best = next((row for row in ranked if row[:2] not in unsaved), None)
+    note = (
+        f"The best is {ranked[0].method} on {ranked[0].kernels}, which `train` cannot save: new "
+        "images would not be in your file."
+    )
+    if best is None:
+        return note
+    method, kernels, _ = best
     choice = ["--method", method, "--kernels", kernels]
     command = ["kernelweave", "train", *inputs.as_arguments(), *choice, "-o", "model.kw"]
-    return (
+    return ("" if best == ranked[0] else f"{note} Of the rest:\n") + (
         f"Recommended: {method} on {kernels}. As the best of several, its score is a little "
         f"optimistic. To train it on all images:\n{shlex.join(command)}"
     )

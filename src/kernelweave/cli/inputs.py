@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -37,17 +38,23 @@ class Inputs:
 
     def recipe(self) -> dict[str, Any]:
         """The default experiment with the user's settings laid over it."""
-        own = _read_yaml(self.settings) if self.settings else {}
-        experiments = {"mine": {"extends": _RECIPE} | own}
+        experiments = {"mine": {"extends": _RECIPE} | self._own}
         with self._in_settings():
             return extended("mine", replace(self._config(), experiments=experiments))
 
     def experiment(self, recipe: dict[str, Any]) -> Experiment:
         config = replace(self._config(), experiments={"mine": recipe | {"dataset": self.data.name}})
         with self._in_settings():
-            experiment = resolve("mine", config)
+            return resolve("mine", config)
+
+    @cached_property
+    def _own(self) -> dict[str, Any]:
+        return _read_yaml(self.settings) if self.settings else {}
+
+    def check(self, experiment: Experiment) -> None:
+        with self._in_settings():
+            experiment.require_used(self._own.get("kernels", {}), "")
             experiment.check_features()
-        return experiment
 
     @contextmanager
     def _in_settings(self) -> Iterator[None]:

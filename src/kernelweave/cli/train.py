@@ -35,7 +35,8 @@ def train_and_save(inputs: Inputs, output: Path, method: str, kernels: str, n_jo
 
 def train_model(inputs: Inputs, method: str, kernels: str, n_jobs: int) -> Model:
     experiment = _experiment(inputs, method, kernels)
-    from_files = [k.name for k in experiment.kernels if hasattr(k.view.feature, "read")]
+    inputs.check(experiment)
+    from_files = [k.name for k in experiment.kernels if k.is_from_file]
     require(
         not from_files,
         f"A saved model could not compute {', '.join(from_files)} for new images, as that comes "

@@ -3,7 +3,9 @@
 import csv
 import io
 import os
+import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,13 +14,16 @@ from typing import Self
 
 import numpy as np
 
-from kernelweave.datasets.image_index import ImageIndex
+from kernelweave.datasets.image_index import ImageIndex, plain_path
 from kernelweave.datasets.listing import is_image, note
 from kernelweave.datasets.text import read_text
 from kernelweave.errors import InputError, require
 
 _DELIMITERS = "\t;,"
 _FIRST_LINES = 200  # enough to find the delimiter and the column of names
+# As features, these would give the class away: rows are often sorted by it.
+_ROW_NUMBERS = re.compile(r"unnamed: ?\d+|index|id|row|#", re.IGNORECASE)
+_LABELS = re.compile(r"(label|class|category|target)(s|es|[ _-]?(id|name|index))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,31 +40,43 @@ class KeyedNumbers:
         index = ImageIndex(Path(os.path.commonpath([image.absolute().parent for image in images])))
         suffix = path.suffix.lower()
         require(
-            (suffix == ".npy") == (names is not None),
+            (suffix == ".npy") == (names is not None) and not str(names).endswith(".npy"),
             f"{path}: a .npy file, and no other, needs `names`: a text file with each row's image.",
         )
         if suffix not in (".npy", ".npz"):
             return cls(path, index, *_table(path, index))
-        keys, values = _arrays(path, names)
-        values = values[:, None] if values.ndim == 1 else values
+        keys, values = _arrays(path, names, index)
+        if len(keys) == len(np.atleast_1d(values)) + 1 and not index.matches(keys[0]):
+            keys = keys[1:]  # a header
         require(
-            values.ndim == 2 and len(values) == len(keys) and values.size,
+            values.shape[:1] == (len(keys),) and values.size,
             f"{path}: {len(keys)} images are named, but the numbers have shape {values.shape}. "
             "There must be one row an image.",
         )
         require(values.dtype.kind in "biuf", f"{path} holds {values.dtype}, not real numbers.")
-        return cls(path, index, keys, values)
+        return cls(path, index, keys, values.reshape(len(keys), -1))
 
     def places(self, images: Sequence[Path], names: Sequence[str], what: str) -> np.ndarray:
         """Where each image stands among `names`. Other names are passed over."""
-        found: dict[Path, int] = {}
+        found: dict[Path, list[int]] = defaultdict(list)
         for place, name in enumerate(names):
             if image := self.index.find(name, str(self.path)):
-                first = found.setdefault(self.index.folder / image, place)
-                require(first == place, f"{self.path} has more than one {what} for {image}.")
+                found[self.index.folder / image].append(place)
         missing = [str(image) for image in images if image.absolute() not in found]
         require(not missing, "".join(note(f"{self.path} has no {what} for some images", missing)))
-        return np.array([found[image.absolute()] for image in images])
+
+        def best(image: Path) -> int:
+            """Of train/cat/1.jpg and test/cat/1.jpg, the one whose folders are the image's."""
+            fits = {place: _fit(names[place], image) for place in found[image]}
+            first, *tied = (place for place in fits if fits[place] == max(fits.values()))
+            if tied:
+                raise InputError(
+                    f"{self.path} has more than one {what} for {image}: "
+                    f"{names[first]!r} and {names[tied[0]]!r}."
+                )
+            return first
+
+        return np.array([best(image.absolute()) for image in images])
 
     def rows(self, images: Sequence[Path]) -> np.ndarray:
         values = self.values[self.places(images, self.names, "row")]
@@ -68,7 +85,14 @@ class KeyedNumbers:
         return values
 
 
-def _arrays(path: Path, names: Path | None) -> tuple[list[str], np.ndarray]:
+def _fit(name: str, image: Path) -> float:
+    """How many of the name's last folders are the image's. Naming no other folder is best."""
+    written, real = (plain_path(path).lower().split("/")[-2::-1] for path in (name, str(image)))
+    differ = (depth for depth, (a, b) in enumerate(zip(written, real, strict=False)) if a != b)
+    return next(differ, np.inf)
+
+
+def _arrays(path: Path, names: Path | None, index: ImageIndex) -> tuple[list[str], np.ndarray]:
     try:
         if names:
             values = np.lib.format.open_memmap(path, "r")
@@ -82,16 +106,21 @@ def _arrays(path: Path, names: Path | None) -> tuple[list[str], np.ndarray]:
         ) from None
     if names:
         return list(filter(None, map(str.strip, read_text(names).split("\n")))), values
-    texts = [key for key, array in arrays.items() if array.dtype.kind in "US"]
-    if len(texts) == 1 and len(arrays) == 2:
-        keys = arrays.pop(texts[0]).ravel().tolist()
-        return list(map(os.fsdecode, keys)), arrays.popitem()[1]
+    if any(map(index.matches, arrays)) and len({array.shape for array in arrays.values()}) == 1:
+        return list(arrays), np.stack([array.ravel() for array in arrays.values()])
+    texts = [
+        [*map(os.fsdecode, a.ravel().tolist())] for a in arrays.values() if a.dtype.kind in "US"
+    ]
+    named = [text for text in texts if any(map(index.matches, text))]
+    numbers = [array for array in arrays.values() if array.dtype.kind not in "US"]
+    tables = [array for array in numbers if array.ndim > 1] or numbers  # labels may be beside it
     require(
-        not texts and len({array.shape for array in arrays.values()}) == 1,
-        f"{path} must hold one array of image names and one of numbers, or one vector of the "
-        f"same length under each image's name. It has {', '.join(islice(arrays, 5))}.",
+        len(named) == len(tables) == 1,
+        f"{path} must hold one array of image names, such as {index.names[0]!r}, and one table of "
+        "numbers; or one vector of the same length under each image's name. "
+        f"It has {', '.join(islice(arrays, 5))}.",
     )
-    return list(arrays), np.stack([array.ravel() for array in arrays.values()])
+    return named[0], tables[0]
 
 
 def _table(path: Path, index: ImageIndex) -> tuple[list[str], np.ndarray, list[str] | None]:
@@ -125,13 +154,32 @@ def _table(path: Path, index: ImageIndex) -> tuple[list[str], np.ndarray, list[s
                 numbers = cells[numeric]
                 if delimiter != ",":
                     numbers = [cell.replace(",", ".") for cell in numbers]
+                if not names:
+                    _refuse_labels(header or [], path)
                 names.append(name)
                 values.append(_numbers(numbers, len(values[0]) if values else None, path, line))
             elif not values and not is_image(name) and any(cells[1:]):
                 header = [cell.strip() for cell in cells[numeric]]
     except csv.Error as error:
         raise InputError(f"{path}: {error}. Check its quotes.") from None
-    return names, np.stack(values), header
+    table = np.stack(values)
+    titles = (header or [])[: table.shape[1]]
+    dropped = [j for j, title in enumerate(titles) if _ROW_NUMBERS.fullmatch(title)]
+    counts = len(table) > 2 and (np.diff(table[:, 0]) == 1).all()
+    if column < 0 and (titles[0] == "" if titles else counts):
+        dropped.append(0)
+    require(len(dropped) < table.shape[1], f"{path} has row numbers, but no other numbers.")
+    titles = [title for j, title in enumerate(titles) if j not in dropped]
+    return names, np.delete(table, dropped, axis=1), titles
+
+
+def _refuse_labels(header: list[str], path: Path) -> None:
+    for title in header:
+        require(
+            not (_LABELS.fullmatch(title) or (title == "y" and "x" not in header)),
+            f"{path}: the column {title!r} looks like the labels, which must not be a feature. "
+            "Remove it, or rename it if it is one.",
+        )
 
 
 def _numbers(cells: list[str], expected: int | None, path: Path, line: int) -> np.ndarray:

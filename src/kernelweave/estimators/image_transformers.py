@@ -1,6 +1,7 @@
 """Image features as steps of a Pipeline. X lists paths, or uint8 arrays, one an image."""
 
-from collections.abc import Iterable
+import pkgutil
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from kernelweave.errors import require
+from kernelweave.features import FEATURES
 from kernelweave.features.codebook import Codebook
 from kernelweave.features.colour_cells import ColourCells
 from kernelweave.features.dense_sift import DenseSift
 from kernelweave.features.extract import extract
 from kernelweave.features.points import Feature
+from kernelweave.kernels import FAMILIES
 from kernelweave.kernels.family import Family
 from kernelweave.kernels.histograms import word_histograms
 from kernelweave.kernels.image_kernels import (
@@ -28,7 +31,6 @@ from kernelweave.kernels.image_kernels import (
 from kernelweave.kernels.memory import check_kernel_memory
 from kernelweave.kernels.normalise import Normaliser
 from kernelweave.kernels.phocol import Cells, Phocol
-from kernelweave.kernels.spatial_pyramid import SpatialPyramid
 
 
 class _ImageTransformer(TransformerMixin, BaseEstimator):
@@ -109,12 +111,13 @@ class ImageKernels(_ImageTransformer):
     """Kernels against the training images, (n_images, n_train, n_kernels), for an estimator with
     kernels="precomputed".
 
-    `families` lists (feature, kernel family) pairs; the default is spatial pyramids of dense SIFT.
+    `families` lists (feature, kernel family) pairs, each a name or an object with its settings.
+    The default is spatial pyramids of dense SIFT.
     """
 
     def __init__(
         self,
-        families: list[tuple[Feature, Family]] | None = None,
+        families: list[tuple[Feature | str, Family | str]] | None = None,
         words: int = 400,
         random_state: int = 0,
         n_jobs: int | None = None,
@@ -131,9 +134,12 @@ class ImageKernels(_ImageTransformer):
     def fit_transform(self, X: Iterable[Any], y: object = None) -> np.ndarray:
         images, n_jobs = _listed(X), effective_n_jobs(self.n_jobs)
         kernels: list[ImageKernel] = []
-        for number, (feature, family) in enumerate(
-            self.families or [(DenseSift(), SpatialPyramid())]
-        ):
+        for number, pair in enumerate(self.families or [("dense_sift", "spatial_pyramid")]):
+            require(
+                isinstance(pair, tuple | list) and len(pair) == 2,
+                f'families must list pairs, such as [("dense_sift", "fisher")], not {pair!r}',
+            )
+            feature, family = map(_entry, pair, (FEATURES, FAMILIES))
             view = View(feature, Codebook(self.words) if family.uses_words else None)
             kernels += family_kernels(str(number), view, family)
         check_kernel_memory(len(kernels), len(images), len(images), copies=2)
@@ -149,6 +155,13 @@ class ImageKernels(_ImageTransformer):
         check_is_fitted(self)
         raw = self.bank_.raw_blocks(_listed(X), effective_n_jobs(self.n_jobs))
         return np.stack(list(map(Normaliser.transform, self.normalisers_, raw))).transpose(1, 2, 0)
+
+
+def _entry(given: Any, table: Mapping[str, str]) -> Any:
+    if isinstance(given, str):
+        require(given in table, f"families: {given!r} is not one of {', '.join(table)}")
+        given = pkgutil.resolve_name(table[given])
+    return given() if isinstance(given, type) else given
 
 
 def _listed(X: Iterable[Any]) -> list[Any]:

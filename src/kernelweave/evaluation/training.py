@@ -47,7 +47,7 @@ def run_trials(
         used = {name: kernels[name] for name in names}
         normalised = NormalisedKernels(used, sharing[0].basis, normalize, n_jobs)
         tasks = [(trial, *_problems(labels, trial, exclusive)) for trial in sharing]
-        tasks = [task for task in tasks if task[1].size]
+        tasks = [task for task in tasks if task[1].size and task[0].test.size]
         solutions = _fit_each(method, normalised.stack, [task[2] for task in tasks], n_jobs)
         for (trial, concepts, _), solution in zip(tasks, solutions, strict=True):
             yield _outcome(normalised, names, trial, concepts, solution, n_jobs)

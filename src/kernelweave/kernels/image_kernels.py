@@ -34,6 +34,11 @@ class ImageKernel:
     family: Family
     index: int  # within the family
 
+    @property
+    def is_from_file(self) -> bool:
+        """Then it cannot be computed for an image that the file lacks."""
+        return hasattr(self.view.feature, "read")
+
 
 def family_kernels(name: str, view: View, family: Family) -> tuple[ImageKernel, ...]:
     """A family's kernels, once it is known to suit its feature."""

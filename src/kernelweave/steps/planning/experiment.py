@@ -45,6 +45,16 @@ class Experiment:
     def kernels(self) -> list[ImageKernel]:
         return list(dict.fromkeys(kernel for run in self.runs for kernel in run.kernels))
 
+    def require_used(self, added: Mapping[str, Any], key: str) -> None:
+        """`added` holds kernels that a user wrote. One that is in no set is a slip."""
+        listed = [name for members in self.config.kernel_sets.values() for name in members or ()]
+        used = {name.partition(".")[0] for name in (*listed, *(k.name for k in self.kernels))}
+        for name, entry in added.items():
+            require(
+                name in used or "type" not in (entry or {}),
+                f"{key}kernels.{name}: no method would use it. Add it to one of the kernel_sets.",
+            )
+
     def check_features(self) -> None:
         """Those that need a user's files, or an extra, say so before any long work."""
         for feature in dict.fromkeys(kernel.view.feature for kernel in self.kernels):

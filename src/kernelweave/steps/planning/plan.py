@@ -96,6 +96,8 @@ class Plan:
             return
         check_backend(self.config.lp_backend)
         experiment = self.experiments[name]
+        own = self.config.experiments[name] or {}
+        experiment.require_used(own.get("kernels", {}), f"experiments.{name}.")
         experiment.check_features()
         if dataset := self.data_of(name).preview:
             with located(f"experiments.{name}.protocol."):
