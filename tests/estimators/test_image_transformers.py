@@ -36,6 +36,9 @@ def images(tmp_path_factory):
         make_pipeline(VisualWords(words=30), MKLClassifier()),
         make_pipeline(ColourHistograms(), MKLClassifier()),
         make_pipeline(ImageKernels(words=30), MKLClassifier(kernels="precomputed")),
+        make_pipeline(
+            ImageKernels([("colour_patches", "fisher")], 4), MKLClassifier("precomputed")
+        ),
     ],
 )
 def test_pipelines_learn_from_paths_and_from_pixels(images, pipeline):

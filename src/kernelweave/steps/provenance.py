@@ -42,8 +42,12 @@ def _commit() -> str | None:
     checkout = _PACKAGE.parents[1]
     if not (shutil.which("git") and (checkout / ".git").exists()):
         return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]
-    return subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout.strip()
+
+    def git(*words: str) -> str:
+        return subprocess.run(["git", *words], cwd=checkout, capture_output=True, text=True).stdout
+
+    changed = git("status", "--porcelain", "--", "src", "config", "workflow", "pyproject.toml")
+    return git("rev-parse", "--short=12", "HEAD").strip() + ("-dirty" if changed else "")
 
 
 def _libraries() -> dict[str, str]:
