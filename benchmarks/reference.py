@@ -35,6 +35,7 @@ WORKFLOW = {
     "corel5k": ("corel5k", {}, True),
     "corel5k_topics": ("corel5k_topics", {}, False),
     "corel5k_plus": ("corel5k_plus", {}, False),
+    "mirflickr": ("mirflickr", {}, False),
     "nothing_to_do": ("reproduce", {}, False),
 }
 BENCHMARKS = {

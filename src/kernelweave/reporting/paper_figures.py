@@ -140,6 +140,7 @@ def changes(figure: Figure, findings: Findings) -> Canvas | None:
     means, stds = np.transpose([(contrast.mean, contrast.std) for contrast in contrasts])
     axes.axvline(0, c=INK, lw=0.8)
     points_on_lines(axes, means, stds, sign="+")
+    axes.locator_params(axis="x", nbins=6)  # small differences have long labels
     metrics = " or ".join(dict.fromkeys(metric_name(contrast.metric) for contrast in contrasts))
     axes.set_xlabel(f"difference in {metrics} (mean ± standard deviation over repeats)")
     name_lines(axes, [f"{each.row.name} minus {each.against.name}" for each in contrasts], 50)
