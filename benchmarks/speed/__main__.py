@@ -19,7 +19,8 @@ from benchmarks.speed import stages
 from benchmarks.speed.inputs import Inputs
 
 STAGES = [module.name for module in pkgutil.iter_modules(stages.__path__)]
-COLUMNS = ["stage", "work", "case", "unit", "ours", "yardstick", "theirs", "ratio", "agreement"]
+COLUMNS = ["stage", "work", "case", "unit", "ours", "yardstick", "theirs", "ratio"]
+COLUMNS += ["agreement", "profile"]
 
 
 def main():

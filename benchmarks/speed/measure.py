@@ -1,6 +1,9 @@
 """Timing, and one line of the benchmark's table."""
 
+import cProfile
+import pstats
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 
@@ -15,6 +18,7 @@ class Comparison:
     theirs: float
     agreement: str  # what was checked of the two answers, as measured
     unit: str = "s"
+    profile: str = ""  # where our time goes
 
 
 def timed(function, repeats=3, enough=2.0):
@@ -28,6 +32,16 @@ def timed(function, repeats=3, enough=2.0):
         result = function()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def profiled(function, count=6):
+    """The functions, compiled ones included, that take most of one call on one thread."""
+    profile = cProfile.Profile()
+    profile.runcall(function)
+    own = Counter()
+    for (_, _, name), (_, _, seconds, *_) in pstats.Stats(profile).stats.items():
+        own[name] += seconds
+    return "; ".join(f"{name} {part / own.total():.0%}" for name, part in own.most_common(count))
 
 
 def agree(difference, limit, what):

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.speed import svm_yardstick as svm
-from benchmarks.speed.measure import Comparison, agree, timed
+from benchmarks.speed.measure import Comparison, agree, profiled, timed
 from benchmarks.speed.two_threads import on_two_threads
 from kernelweave.evaluation.training import problems_of
 from kernelweave.solvers.lp import Lp
@@ -43,7 +43,8 @@ def one_fit(case, stack, y, svc):
         else:
             checked += "; " + svm.check_scores(stack, y, model)
             name = f"{case}, p = {p}"
-            yield Comparison("one lp-MKL fit", name, seconds[p], svm.SVC_ON_MEAN, svc, checked)
+            line = "one lp-MKL fit", name, seconds[p], svm.SVC_ON_MEAN, svc, checked
+            yield Comparison(*line, profile=profiled(partial(svm.fit, stack, y, p=p)))
 
 
 def grid(inputs):

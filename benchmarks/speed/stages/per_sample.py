@@ -6,7 +6,7 @@ stopping rule for every class, and the training images must be classified as the
 
 import numpy as np
 
-from benchmarks.speed.measure import Comparison, agree, timed
+from benchmarks.speed.measure import Comparison, agree, profiled, timed
 from kernelweave.evaluation.training import problems_of
 from kernelweave.solvers.alignment import Alignment
 from kernelweave.solvers.leave_one_out import LeaveOneOut
@@ -34,10 +34,11 @@ def compare(inputs):
         known = labels[np.ix_(trial.train, trial.concepts)].T
         lp = {p: _time(Lp(p, C), stack, known)[0] for p in (1.0625, 2)}
         for name, (method, beside) in METHODS.items():
-            seconds, agreement = _time(method, stack, known)
+            seconds, agreement, profile = _time(method, stack, known)
             case = f"{len(known)} classes, N = {trial.n_train}, {len(stack)} kernels"
             for p in beside:
-                yield Comparison(name, case, seconds, f"our lp-MKL, p = {p}", lp[p], agreement)
+                yardstick = f"our lp-MKL, p = {p}"
+                yield Comparison(name, case, seconds, yardstick, lp[p], agreement, profile=profile)
 
 
 def _time(method, stack, labels):
@@ -52,4 +53,9 @@ def _time(method, stack, labels):
         agree(solution.gap.max(), method.tol, "largest gap or residual"),
         agree(wrong.mean(), 0.02, "training error"),
     )
-    return seconds, "; ".join(checks)
+    is_target = isinstance(method, PerSample)
+    return (
+        seconds,
+        "; ".join(checks),
+        profiled(lambda: method.fit(stack, problems)) if is_target else "",
+    )

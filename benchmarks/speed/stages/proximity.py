@@ -5,13 +5,13 @@ R + 1 - rank in each. Two images gain the smaller weight. It uses our search for
 row it mostly waits for memory, so it is also timed on blocks of rows in the order of their keys.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numba import njit
 
-from benchmarks.speed.measure import Comparison, agree, timed
+from benchmarks.speed.measure import Comparison, agree, profiled, timed
 from benchmarks.speed.two_threads import on_two_threads
 from kernelweave.kernels.histograms import count_words
 from kernelweave.kernels.neighbours import nearest_neighbours
@@ -42,7 +42,8 @@ def compare(inputs):
     sampled = spread(len(rows), PEER_ROWS)
     peers = [run_peer(points.take(rows[sampled]), points.take(training)) for points in features]
     paper = Case("all eight", features, rows, training)
-    yield from paper.beside(peers, sampled)
+    profile = profiled(lambda: paper.compute(1))
+    yield from (replace(line, profile=profile) for line in paper.beside(peers, sampled))
     yield on_two_threads(WORK, paper.name, paper.compute, paper.alone)
 
     large = Case("the four of dense SIFT", features[1:], np.arange(n_images), training)
