@@ -1,6 +1,6 @@
 """Test accuracy of each method on the protein fold benchmark, tuned on the training rows only.
 
-    python benchmarks/protein_fold.py DATA_FOLDER [-o FILE]
+    python -m benchmarks.protein_fold DATA_FOLDER [-o FILE]
 
 The folder holds <view>_Train.csv and <view>_Test.csv for each view, and the classes as the view
 `t`. docs/protein-fold.md describes the protocol.
