@@ -1,7 +1,6 @@
 """The convex solvers against cvxpy, scikit-learn and the duality gap's own formula."""
 
 import os
-from itertools import combinations
 from pathlib import Path
 
 import cvxpy as cp
@@ -250,18 +249,6 @@ def test_problems_that_begin_late_get_the_same_answer(monkeypatch):
     assert_same(together, Lp(1).fit(stack, problems))
 
 
-@pytest.mark.parametrize("n", [1, 63, 64, 203])
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_products_match_numpy_whatever_the_batch(n, dtype):
-    rng = np.random.default_rng(n)
-    stack = rng.normal(size=(2, n, n)).astype(dtype)
-    steps = rng.normal(size=(6, n)) * (rng.random((6, n)) < np.linspace(0, 1, 6)[:, None])
-    together = Kernels(stack).products(steps)
-    np.testing.assert_allclose(together, steps @ stack.astype(float), atol=1e-12)
-    for k in range(6):
-        np.testing.assert_array_equal(Kernels(stack).products(steps[[k]]), together[:, [k]])
-
-
 @pytest.mark.parametrize("coarse", [False, True])
 def test_a_cache_that_outgrows_its_table_keeps_its_rows(coarse):
     stack, weights = centred(task(n=400)[0]), np.array([0.5, 0, 2, 1])
@@ -276,15 +263,6 @@ def test_a_cache_that_outgrows_its_table_keeps_its_rows(coarse):
     np.testing.assert_allclose(
         table[slots[known], :300] * cache.unit, expected, atol=1e-6 + coarse * cache.unit
     )
-
-
-def test_an_arena_lends_no_place_twice():
-    arena, kind = Arena(4200), np.dtype(np.float32)
-    first, second, third = (arena.table(10, 50, kind).values for _ in range(3))
-    assert not any(np.shares_memory(*pair) for pair in combinations([first, second, third], 2))
-    address = first.ctypes.data
-    del first
-    assert arena.table(5, 50, kind).values.ctypes.data == address
 
 
 @pytest.mark.parametrize("p", [1, 2])

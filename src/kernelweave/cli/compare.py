@@ -41,13 +41,12 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
 
     with whole(output) as draft:
         study = Study(experiment, dataset, n_jobs)
-        everything = [candidate for run in experiment.runs for candidate in run.candidates]
-        tested = study.outcomes(schedule, everything, "Cross-validating")
+        tested = study.outcomes(schedule, experiment.candidates, "Cross-validating")
         inner = schedule.for_validation(dataset.labels, protocol.seed)
         validated = study.outcomes(inner, compete(experiment.rows), "Choosing settings")
         results = tabulate(dataset, [schedule], experiment.rows, tested, validated)
 
-        ranking = _ranking(results, everything)
+        ranking = _ranking(results, experiment.candidates)
         advice = _advice(inputs, experiment, list(ranking))
         about = About(
             title=f"Kernels and methods for {inputs.data.resolve().name}",
@@ -94,10 +93,8 @@ def _fitting_folds(dataset: Dataset, most: int) -> int:
 
 def _ranking(results: Results, candidates: list[Candidate]) -> dict[Row, tuple[float, float]]:
     """The rows of one method and set, best first. A tie goes to the one with more kernels."""
-    scores, sizes = (
-        Scores(results),
-        {(c.method, c.kernels): len(c.kernel_names) for c in candidates},
-    )
+    scores = Scores(results)
+    sizes = {(c.method, c.kernels): len(c.kernel_names) for c in candidates}
     means = {row: scores.overall(row, scores.metric) for row in scores.rows if row[:2] in sizes}
     order = sorted(means, key=lambda row: (-round(means[row][0], 9), -sizes[row[:2]]))
     return {row: means[row] for row in order}
@@ -105,7 +102,7 @@ def _ranking(results: Results, candidates: list[Candidate]) -> dict[Row, tuple[f
 
 def _advice(inputs: Inputs, experiment: Experiment, ranked: list[Row]) -> str:
     from_files = {kernel.name for kernel in experiment.kernels if kernel.is_from_file}
-    candidates = [candidate for run in experiment.runs for candidate in run.candidates]
+    candidates = experiment.candidates
     unsaved = {(c.method, c.kernels) for c in candidates if from_files & set(c.kernel_names)}
     best = next((row for row in ranked if row[:2] not in unsaved), None)
     note = (

@@ -40,10 +40,10 @@ class Inputs:
         """The default experiment with the user's settings laid over it."""
         experiments = {"mine": {"extends": _RECIPE} | self._own}
         with self._in_settings():
-            return extended("mine", replace(self._config(), experiments=experiments))
+            return extended("mine", replace(self._config, experiments=experiments))
 
     def experiment(self, recipe: dict[str, Any]) -> Experiment:
-        config = replace(self._config(), experiments={"mine": recipe | {"dataset": self.data.name}})
+        config = replace(self._config, experiments={"mine": recipe | {"dataset": self.data.name}})
         with self._in_settings():
             return resolve("mine", config)
 
@@ -86,6 +86,7 @@ class Inputs:
         data = f"./{self.data}" if str(self.data).startswith("-") else str(self.data)
         return [data, *(f"{name}={value}" for name, value in options if value is not None)]
 
+    @cached_property
     def _config(self) -> Config:
         return parse(Config, shipped_config() | {"seed": self.seed}, "")
 

@@ -11,10 +11,9 @@ import numpy as np
 
 from kernelweave.datasets.image_index import ImageIndex
 from kernelweave.datasets.listing import is_image
-from kernelweave.datasets.text import read_text
+from kernelweave.datasets.text import DELIMITERS, read_text
 from kernelweave.errors import InputError, require
 
-_DELIMITERS = "\t;,"
 _FIRST_LINES = 200  # enough to find the delimiter and the column of names
 # As features, these would give the class away: rows are often sorted by it.
 _ROW_NUMBERS = re.compile(r"unnamed: ?\d+|index|id|row|#", re.IGNORECASE)
@@ -39,7 +38,7 @@ def read_number_table(
 
     try:
         # The names come first, or after pandas's row numbers, or last.
-        delimiter, column = best = max(((d, c) for d in _DELIMITERS for c in (0, 1, -1)), key=score)
+        delimiter, column = best = max(((d, c) for d in DELIMITERS for c in (0, 1, -1)), key=score)
         require(
             score(best)[0],
             f"{path}: no column names an image in {index.folder}, such as {index.names[0]!r}. "

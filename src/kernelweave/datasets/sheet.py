@@ -10,10 +10,9 @@ from pathlib import Path
 
 from kernelweave.datasets.image_index import ImageIndex, ends_with, plain_path
 from kernelweave.datasets.listing import is_image
-from kernelweave.datasets.text import read_text
+from kernelweave.datasets.text import DELIMITERS, read_text
 from kernelweave.errors import InputError, require
 
-_DELIMITERS = "\t;,"
 _IMAGE_HEADER = re.compile(r"(image|img|photo|picture|file)?[ _-]?(s|name|path|file|id)?")
 
 Row = tuple[int, list[str]]  # line number, cells
@@ -101,7 +100,7 @@ def _split(path: Path, index: ImageIndex) -> tuple[list[Row], list[int]]:
     require(text.strip(), f"{path} is empty.")
     best: tuple[list[Row], list[int]] = ([], [0])
     broken = None
-    for delimiter in filter(text.__contains__, _DELIMITERS):
+    for delimiter in filter(text.__contains__, DELIMITERS):
         try:
             rows = _parse(path, text, delimiter)
         except InputError as error:  # quotes that are wrong for one delimiter may suit another

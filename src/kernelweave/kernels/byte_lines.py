@@ -17,11 +17,12 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from kernelweave.intrinsics import CACHE_LINE, address, aligned_zeros, prefetch, repeated
+
 TILE = 128  # columns whose lines are stored together, and summed in registers
 GROUP = 4  # lines that are added as bytes; their weights must sum to at most 255
 MAX_KERNELS = 4
 RUN = TILE // 4  # 32-bit integers in a vector
-_CACHE_LINE = 64
 _AHEAD = 8 * GROUP  # lines are fetched this long before they are needed
 _BATCH = 256 * GROUP  # lines that 16-bit sums can hold
 
@@ -32,9 +33,7 @@ _INTS = ir.VectorType(ir.IntType(32), TILE)
 
 def empty_lines(n_tiles: int, n_lines: int) -> np.ndarray:
     """Zero bytes of shape (n_tiles, n_lines, TILE), aligned to the cache's lines."""
-    size = n_tiles * n_lines * TILE
-    spare = np.zeros(size + TILE, np.uint8)
-    return spare[-spare.ctypes.data % TILE :][:size].reshape(n_tiles, n_lines, TILE)
+    return aligned_zeros((n_tiles, n_lines, TILE), np.uint8, TILE)
 
 
 class _Vector(types.Type):
@@ -64,18 +63,6 @@ class _SumsModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, ir.ArrayType(_SHORTS, 2))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
-
-
-def _repeated(builder: Any, scalar: Any, count: int = TILE) -> Any:
-    single = builder.insert_element(
-        ir.VectorType(scalar.type, count)(None), scalar, ir.IntType(32)(0)
-    )
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), count)(None))
-
-
 def _bytewise(builder: Any, operation: str, first: Any, second: Any) -> Any:
     function = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(_BYTES, [_BYTES] * 2), f"llvm.{operation}.v{TILE}i8"
@@ -88,9 +75,9 @@ def _load_capped(_: Any, array: Any, at: Any, cap: Any) -> Any:
     """min(array.flat[at : at + TILE], cap)"""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, values[0], values[1], _BYTES)
-        line = builder.load(address, align=1)
-        return _bytewise(builder, "umin", line, _repeated(builder, values[2]))
+        place = address(context, builder, array, values[0], values[1], _BYTES)
+        line = builder.load(place, align=1)
+        return _bytewise(builder, "umin", line, repeated(builder, values[2], TILE))
 
     return _Vector()(array, types.int64, types.uint8), emit
 
@@ -101,26 +88,12 @@ def copy_capped(_: Any, source: Any, at: Any, target: Any, to: Any, cap: Any) ->
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         mask = builder.or_(builder.zext(values[4], ir.IntType(32)), ir.IntType(32)(-256))
-        caps = builder.bitcast(_repeated(builder, mask, RUN), _BYTES)
-        run = builder.load(_address(context, builder, source, *values[:2], _BYTES), align=4)
-        place = _address(context, builder, target, *values[2:4], _BYTES)
+        caps = builder.bitcast(repeated(builder, mask, RUN), _BYTES)
+        run = builder.load(address(context, builder, source, *values[:2], _BYTES), align=4)
+        place = address(context, builder, target, *values[2:4], _BYTES)
         builder.store(_bytewise(builder, "umin", run, caps), place, align=4)
 
     return types.void(source, types.int64, target, types.int64, types.uint8), emit
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Start to load `array.flat[at]`, which need not exist."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
-        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, into every cache, as data
-        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *flags])
-
-    return types.void(array, types.int64), emit
 
 
 @intrinsic
@@ -129,7 +102,7 @@ def _above(_: Any, group: Any, floor: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vectors = cgutils.unpack_tuple(builder, values[0])
-        floors = _repeated(builder, values[1])
+        floors = repeated(builder, values[1], TILE)
         gains = [_bytewise(builder, "usub.sat", vector, floors) for vector in vectors]
         return context.make_tuple(builder, group, gains)
 
@@ -164,7 +137,7 @@ def _drain(_: Any, sums: Any, totals: Any, at: Any) -> Any:
         even = builder.sub(mixed, builder.shl(odd, _SHORTS([8] * _SHORTS.count)))
         order = _INTS([lane // 2 + lane % 2 * _SHORTS.count for lane in range(TILE)])
         gain = builder.zext(builder.shuffle_vector(even, odd, order), _INTS)
-        target = _address(context, builder, totals, values[1], values[2], _INTS)
+        target = address(context, builder, totals, values[1], values[2], _INTS)
         builder.store(builder.add(builder.load(target, align=4), gain), target, align=4)
 
     return types.void(sums, totals, types.int64), emit
@@ -194,7 +167,7 @@ def add_lines(
         for row in range(len(totals)):
             at = row * n_kernels * width + tile * TILE
             for kernel in range(n_kernels):
-                for column in range(0, TILE, _CACHE_LINE // 4):
+                for column in range(0, TILE, CACHE_LINE // 4):
                     prefetch(totals, at + kernel * width + column)
             for start in range(offsets[row], offsets[row + 1], _BATCH):
                 stop = start + _BATCH if start + _BATCH < offsets[row + 1] else offsets[row + 1]
@@ -203,11 +176,11 @@ def add_lines(
                     i = np.uint64(group * GROUP)
                     j, k, m = i + np.uint64(1), i + np.uint64(2), i + np.uint64(3)
                     # The next tile arrives in order, and this one's lines just in time.
-                    prefetch(table, base + table.shape[1] * TILE + group // 2 * _CACHE_LINE)
+                    prefetch(table, base + table.shape[1] * TILE + group // 2 * CACHE_LINE)
                     if group * GROUP + _AHEAD < len(lines) - GROUP:
                         for step in range(GROUP):
                             later = base + lines[i + np.uint64(_AHEAD + step)] * TILE
-                            for column in range(0, TILE, _CACHE_LINE):
+                            for column in range(0, TILE, CACHE_LINE):
                                 prefetch(table, later + column)
                     capped = (
                         _load_capped(table, base + lines[i] * TILE, weights[i]),

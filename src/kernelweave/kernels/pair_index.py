@@ -13,15 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from kernelweave.kernels.byte_lines import (
-    GROUP,
-    RUN,
-    TILE,
-    add_lines,
-    copy_capped,
-    empty_lines,
-    prefetch,
-)
+from kernelweave.intrinsics import prefetch
+from kernelweave.kernels.byte_lines import GROUP, RUN, TILE, add_lines, copy_capped, empty_lines
 from kernelweave.kernels.word_pairs import WordPairs
 
 _FIELD = 16  # a rare key adds to all kernels at once, as fields of one integer

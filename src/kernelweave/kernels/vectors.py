@@ -27,7 +27,7 @@ class Linear:
     def compute(
         self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
     ) -> np.ndarray:
-        x, y = (_vectors(side, self.unit) for side in (rows, columns or rows))
+        x, y = _sides(rows, columns, self.unit)
         out = output_stack(1, rows, columns)
         return fill(out, lambda some, others: x[some] @ y[others].T, columns is None, n_jobs)
 
@@ -49,7 +49,7 @@ class Radial:
     def compute(
         self, rows: Points, columns: Points | None = None, *, n_jobs: int = 1
     ) -> np.ndarray:
-        x, y = (_vectors(side, self.unit) for side in (rows, columns or rows))
+        x, y = _sides(rows, columns, self.unit)
         if self.distance == "chi2":
             require(
                 min(x.min(), y.min()) >= 0,
@@ -64,6 +64,11 @@ class Radial:
             return np.maximum(squares - 2 * (x[some] @ y[others].T), 0)
 
         return fill(output_stack(1, rows, columns), block, columns is None, n_jobs)
+
+
+def _sides(rows: Points, columns: Points | None, unit: bool) -> tuple[np.ndarray, np.ndarray]:
+    x = _vectors(rows, unit)
+    return x, x if columns is None else _vectors(columns, unit)
 
 
 def _vectors(points: Points, unit: bool) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import njit
 
-from kernelweave.kernels.byte_lines import prefetch
+from kernelweave.intrinsics import prefetch
 from kernelweave.kernels.neighbours import Neighbours
 
 # This many occurrences of a pair in an image are listed one by one; the rest are only counted.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelweave.solvers.products import CACHE_LINE
+from kernelweave.intrinsics import CACHE_LINE
 
 
 class Table(NamedTuple):

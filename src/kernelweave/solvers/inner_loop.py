@@ -9,7 +9,7 @@ Each problem's arithmetic is the same whichever problems are processed beside it
 import numpy as np
 from numba import njit
 
-from kernelweave.solvers.products import CACHE_LINE, request
+from kernelweave.intrinsics import CACHE_LINE, request
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelweave.solvers.arena import Arena
 from kernelweave.solvers.inner_loop import TERMS, combine_rows
+from kernelweave.solvers.problem import read_only
 from kernelweave.solvers.products import Steps
 from kernelweave.threads import blocks, thread_map
 
@@ -28,8 +29,7 @@ class Kernels:
 
     def __init__(self, stack: np.ndarray) -> None:
         self.count, self.n = stack.shape[:2]
-        self.rows = np.ascontiguousarray(stack).reshape(-1, self.n)
-        self.rows.flags.writeable = False
+        self.rows = read_only(np.ascontiguousarray(stack).reshape(-1, self.n))
         self.diagonals = np.array(stack.diagonal(axis1=1, axis2=2), np.float64)
         self.sizes = np.abs(self.diagonals).mean(axis=1)
 

@@ -20,7 +20,7 @@ from kernelweave.solvers.calibration import calibrated_loss
 from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
 from kernelweave.solvers.held_out import only, sample_costs, stratified_order
-from kernelweave.solvers.problem import Problems, Solution
+from kernelweave.solvers.problem import Problems, Solution, read_only
 from kernelweave.threads import one_blas_thread
 
 # The intercept. Without it, the rows of a centred kernel sum to 0 and give away the held-out sign.
@@ -107,8 +107,7 @@ class LeaveOneOutLoss:
         ridge: float,
         seed: int = 0,
     ) -> None:
-        self.stack = stack.view()
-        self.stack.flags.writeable = False
+        self.stack = read_only(stack)
         self.samples = samples
         self.ridge = ridge
         problems = only(problems, samples)

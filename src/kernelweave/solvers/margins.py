@@ -12,8 +12,8 @@ import numpy as np
 from numba import njit
 
 from kernelweave.solvers.inner_loop import BLOCKED, best_partner, move_pair
-from kernelweave.solvers.mixed_rows import MixedRows, RowMemory, kernel_scores, read_only
-from kernelweave.solvers.problem import Solution
+from kernelweave.solvers.mixed_rows import MixedRows, RowMemory, kernel_scores
+from kernelweave.solvers.problem import Solution, read_only
 
 # Samples of each sign that may join the working set at once, while it is small.
 _FIRST_ENTRANTS = 64

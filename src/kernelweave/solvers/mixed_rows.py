@@ -5,6 +5,8 @@ import threading
 import numpy as np
 from numba import njit
 
+from kernelweave.solvers.problem import read_only
+
 
 class RowMemory(threading.local):
     """Room for each thread's rows of Q. Only the rows that are written take up memory.
@@ -54,13 +56,6 @@ def shared_kernel(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
     gamma = np.broadcast_to(weights, (n, len(weights)))
     MixedRows(read_only(stack), gamma, False, kernel[0]).add(np.arange(n))
     return kernel
-
-
-def read_only(stack: np.ndarray) -> np.ndarray:
-    """Numba would compile its loops once more for a stack that is writeable."""
-    view = np.asarray(stack).view()
-    view.flags.writeable = False
-    return view
 
 
 # The next loops wait on memory, which delivers four rows side by side faster than one by one.

@@ -42,6 +42,13 @@ class Solution:
         return scores
 
 
+def read_only(stack: np.ndarray) -> np.ndarray:
+    """Numba would compile its loops once more for a stack that is writeable."""
+    view = np.asarray(stack).view()
+    view.flags.writeable = False
+    return view
+
+
 class Method(Protocol):
     def fit(
         self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False

@@ -16,14 +16,14 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-CACHE_LINE = 64  # bytes
+from kernelweave.intrinsics import CACHE_LINE, address, aligned_zeros, repeated, request
+
 _WIDTH = 64  # columns of a tile
 # Rows of a tile, which stays in the first-level cache. With few steps to share it, memory is the
 # limit, and that is quickest with few rows under way.
 _HEIGHT, _HEIGHT_FOR_FEW, _FEW = 96, 16, 4
 _AHEAD = 2 * _WIDTH  # columns are requested this long before they are needed
 
-_INT = ir.IntType(32)
 _SUMS = ir.VectorType(ir.DoubleType(), _WIDTH)
 
 
@@ -44,38 +44,15 @@ class Steps:
 
     def multiply(self, kernel: np.ndarray, out: np.ndarray) -> None:
         """Set out[k] to steps[k] @ kernel."""
-        tile = _aligned_zeros((self._height, _WIDTH), kernel.dtype)
-        sums = _aligned_zeros((-(-len(kernel) // _WIDTH), self._count, _WIDTH), out.dtype)
+        tile = aligned_zeros((self._height, _WIDTH), kernel.dtype)
+        sums = aligned_zeros((-(-len(kernel) // _WIDTH), self._count, _WIDTH), out.dtype)
         _multiply(kernel, self._rows, *self._terms, tile, sums, out)
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = int(np.prod(shape))
-    spare = np.zeros(size + CACHE_LINE, dtype)
-    return spare[-spare.ctypes.data % CACHE_LINE // spare.itemsize :][:size].reshape(shape)
-
-
-def _entry(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [at])
 
 
 def _line(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
     """A pointer to the _WIDTH entries from a flat index on."""
     line = ir.VectorType(context.get_data_type(kind.dtype), _WIDTH)
-    return builder.bitcast(_entry(context, builder, kind, array, at), line.as_pointer())
-
-
-@intrinsic
-def request(typing: Any, array: Any, at: Any) -> Any:
-    """Start to bring a flat index into the cache. One beyond the array does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_entry(context, builder, array, *args), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(prefetch, [address, _INT(0), _INT(2), _INT(1)])  # read, second level, data
-
-    return types.void(array, types.int64), generate
+    return address(context, builder, kind, array, at, line)
 
 
 @intrinsic
@@ -97,11 +74,10 @@ def _add_lines(
         target = _line(context, builder, sums, *args[:2])
         total = cgutils.alloca_once_value(builder, builder.load(target, align=1))
         with cgutils.for_range_slice(builder, args[5], args[6], args[5].type(1)) as (i, _):
-            start = builder.load(_entry(context, builder, starts, args[3], i))
+            start = builder.load(address(context, builder, starts, args[3], i))
             line = builder.load(_line(context, builder, tile, args[2], start), align=1)
-            factor = builder.load(_entry(context, builder, factors, args[4], i))
-            factor = builder.insert_element(_SUMS(None), factor, _INT(0))
-            factor = builder.shuffle_vector(factor, factor, ir.VectorType(_INT, _WIDTH)(None))
+            factor = builder.load(address(context, builder, factors, args[4], i))
+            factor = repeated(builder, factor, _WIDTH)
             term = builder.fmul(factor, builder.fpext(line, _SUMS), flags=["contract"])
             builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
         builder.store(builder.load(total), target, align=1)

@@ -45,6 +45,10 @@ class Experiment:
     def kernels(self) -> list[ImageKernel]:
         return list(dict.fromkeys(kernel for run in self.runs for kernel in run.kernels))
 
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [candidate for run in self.runs for candidate in run.candidates]
+
     def require_used(self, added: Mapping[str, Any], key: str) -> None:
         """`added` holds kernels that a user wrote. One that is in no set is a slip."""
         listed = [name for members in self.config.kernel_sets.values() for name in members or ()]

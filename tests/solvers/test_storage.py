@@ -1,0 +1,30 @@
+"""How the convex solvers read the stack and lend memory."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from kernelweave.solvers.arena import Arena
+from kernelweave.solvers.kernel_rows import Kernels
+
+
+@pytest.mark.parametrize("n", [1, 63, 64, 203])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_products_match_numpy_whatever_the_batch(n, dtype):
+    rng = np.random.default_rng(n)
+    stack = rng.normal(size=(2, n, n)).astype(dtype)
+    steps = rng.normal(size=(6, n)) * (rng.random((6, n)) < np.linspace(0, 1, 6)[:, None])
+    together = Kernels(stack).products(steps)
+    np.testing.assert_allclose(together, steps @ stack.astype(float), atol=1e-12)
+    for k in range(6):
+        np.testing.assert_array_equal(Kernels(stack).products(steps[[k]]), together[:, [k]])
+
+
+def test_an_arena_lends_no_place_twice():
+    arena, kind = Arena(4200), np.dtype(np.float32)
+    first, second, third = (arena.table(10, 50, kind).values for _ in range(3))
+    assert not any(np.shares_memory(*pair) for pair in combinations([first, second, third], 2))
+    address = first.ctypes.data
+    del first
+    assert arena.table(5, 50, kind).values.ctypes.data == address
