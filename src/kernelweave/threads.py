@@ -1,9 +1,10 @@
 """Parallel work whose result does not depend on the number of threads."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -32,13 +33,33 @@ def thread_map(
     progress: str | None = None,
 ) -> list[Result]:
     """`function(item)` for each item, in order. `progress` labels a bar on standard error."""
-    with one_blas_thread():
-        pool = ThreadPoolExecutor(n_jobs)
+    waiting = deque(range(len(items)))
+    results: dict[int, Result] = {}
+    errors: dict[int, Exception] = {}
+
+    def work() -> None:
+        with suppress(IndexError):  # none is left
+            while not errors:
+                k = waiting.popleft()
+                try:
+                    results[k] = function(items[k])
+                except Exception as error:
+                    errors[k] = error
+                bar.update()
+
+    bar = tqdm(None, progress, len(items), leave=False, disable=not progress)
+    with one_blas_thread(), bar, ThreadPoolExecutor(n_jobs) as pool:
         try:
-            results = pool.map(function, items) if n_jobs > 1 else map(function, items)
-            return list(tqdm(results, progress, len(items), leave=False) if progress else results)
+            # The caller works too: waking it for each result would outlast a short item.
+            others = [pool.submit(work) for _ in range(min(n_jobs, len(items)) - 1)]
+            work()
+            for other in others:
+                other.result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            waiting.clear()
+    if errors:
+        raise errors[min(errors)]  # the one that a single thread would meet
+    return [results[k] for k in range(len(items))]
 
 
 def blocks(length: int, size: int) -> list[slice]:
