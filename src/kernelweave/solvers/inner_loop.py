@@ -14,8 +14,37 @@ from kernelweave.intrinsics import CACHE_LINE, request
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 BLOCKED = 1e30  # added to a gradient, it keeps a coefficient at its bound from being chosen
-TERMS = 5  # kernels that are added to a row at a time
 _REFRESH = 32  # most steps before the gradient catches up with the weights
+
+
+@_compiled
+def _five_terms(which: np.ndarray, factors: np.ndarray, t: np.int64) -> tuple:
+    """Rows and factors from term t on. Past the end, the last row stands with a factor of 0."""
+    last, zero = len(which) - 1, factors.dtype.type(0)
+    return (
+        (np.uint64(which[t]), factors[t]),
+        (np.uint64(which[min(t + 1, last)]), factors[t + 1] if t + 1 <= last else zero),
+        (np.uint64(which[min(t + 2, last)]), factors[t + 2] if t + 2 <= last else zero),
+        (np.uint64(which[min(t + 3, last)]), factors[t + 3] if t + 3 <= last else zero),
+        (np.uint64(which[min(t + 4, last)]), factors[t + 4] if t + 4 <= last else zero),
+    )
+
+
+@_compiled
+def add_rows(rows: np.ndarray, which: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+    """Add factors @ rows[which] to `out`, in order. Memory is quickest with ten rows under way."""
+    for t in range(0, len(which), 10):
+        (a, fa), (b, fb), (c, fc), (d, fd), (e, fe) = _five_terms(which, factors, t)
+        if t + 5 >= len(which):
+            for j in range(len(out)):
+                total = out[j] + fa * rows[a, j] + fb * rows[b, j] + fc * rows[c, j]
+                out[j] = total + fd * rows[d, j] + fe * rows[e, j]
+            break
+        (p, fp), (q, fq), (r, fr), (s, fs), (u, fu) = _five_terms(which, factors, t + 5)
+        for j in range(len(out)):
+            total = out[j] + fa * rows[a, j] + fb * rows[b, j] + fc * rows[c, j] + fd * rows[d, j]
+            total = total + fe * rows[e, j] + fp * rows[p, j] + fq * rows[q, j] + fr * rows[r, j]
+            out[j] = total + fs * rows[s, j] + fu * rows[u, j]
 
 
 @_compiled
@@ -31,13 +60,7 @@ def _combine_row(
     """Set out[j] to the sum over m of weights[m] * rows[starts[m] + sample, members[j]]."""
     for j in range(len(dense)):
         dense[j] = 0
-    for m in range(0, len(starts), TERMS):
-        a, b = rows[starts[m] + sample], rows[starts[m + 1] + sample]
-        c, d = rows[starts[m + 2] + sample], rows[starts[m + 3] + sample]
-        e, fe = rows[starts[m + 4] + sample], weights[m + 4]
-        fa, fb, fc, fd = weights[m], weights[m + 1], weights[m + 2], weights[m + 3]
-        for j in range(len(dense)):
-            dense[j] = dense[j] + fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j] + fe * e[j]
+    add_rows(rows[sample:], starts, weights, dense)
     for j in range(len(members)):
         out[j] = dense[members[j]]
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kernelweave.solvers.arena import Arena
-from kernelweave.solvers.inner_loop import TERMS, combine_rows
+from kernelweave.solvers.inner_loop import combine_rows
 from kernelweave.solvers.problem import read_only
-from kernelweave.solvers.products import Steps
+from kernelweave.solvers.products import multiplier
 from kernelweave.threads import blocks, thread_map
 
 _LEVELS = 32_000  # of a coarse table, up to the largest entry
@@ -43,9 +43,9 @@ class Kernels:
 
     def products(self, steps: np.ndarray, n_jobs: int = 1) -> np.ndarray:
         """K_m @ steps[k] as (n_kernels, n_steps, n), reading each row from memory once."""
-        out, terms = np.empty((self.count, *steps.shape)), Steps(steps)
+        out, multiply = np.empty((self.count, *steps.shape)), multiplier(steps)
         stack = self.rows.reshape(self.count, self.n, self.n)
-        _each(lambda m: terms.multiply(stack[m], out[m]), range(self.count), n_jobs)
+        _each(lambda m: multiply(stack[m], out[m]), range(self.count), n_jobs)
         return out
 
 
@@ -71,9 +71,8 @@ class RowCache:
         diagonal = weights @ kernels.diagonals / self.unit
         self.diagonal = (np.trunc(diagonal) if coarse else diagonal).astype(np.float32)
         used = np.flatnonzero(weights)
-        extra = -len(used) % TERMS
-        self._starts = np.append(used, used[-1:].repeat(extra)) * kernels.n
-        self._factors = np.append(weights[used] / self.unit, np.zeros(extra)).astype(np.float32)
+        self._starts = used * kernels.n
+        self._factors = (weights[used] / self.unit).astype(np.float32)
         self._slots = np.full(kernels.n, -1)
         self._filled = np.zeros(1, np.int64)
         self._dense = np.empty(kernels.n, np.float32)

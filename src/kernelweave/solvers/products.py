@@ -8,6 +8,7 @@ types keep them in registers.
 # Numba itself supplies the first argument of an intrinsic.
 # mypy: disable-error-code="call-arg"
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from kernelweave.intrinsics import CACHE_LINE, address, aligned_zeros, repeated, request
+from kernelweave.solvers.inner_loop import add_rows
 
 _WIDTH = 64  # columns of a tile
 # Rows of a tile, which stays in the first-level cache. With few steps to share it, memory is the
@@ -26,8 +28,25 @@ _AHEAD = 2 * _WIDTH  # columns are requested this long before they are needed
 
 _SUMS = ir.VectorType(ir.DoubleType(), _WIDTH)
 
+_SHARED = 1.6  # steps for each row, from which tiles repay their copying
 
-class Steps:
+
+def multiplier(steps: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
+    """A function of (kernel, out) that sets out[k] to steps[k] @ kernel."""
+    used = steps != 0
+    if np.count_nonzero(used) > _SHARED * np.count_nonzero(used.any(axis=0)):
+        return _TiledSteps(steps).multiply
+    terms = [(np.flatnonzero(rows), step[rows]) for step, rows in zip(steps, used, strict=True)]
+
+    def one_by_one(kernel: np.ndarray, out: np.ndarray) -> None:
+        out[:] = 0
+        for (rows, factors), total in zip(terms, out, strict=True):
+            add_rows(kernel, rows, factors, total)
+
+    return one_by_one
+
+
+class _TiledSteps:
     """The entries of (n_steps, n) steps that are not 0, by tile, then step, then row."""
 
     def __init__(self, steps: np.ndarray) -> None:
@@ -43,7 +62,6 @@ class Steps:
         self._terms = entries % self._height * _WIDTH, tiled[entries], cuts
 
     def multiply(self, kernel: np.ndarray, out: np.ndarray) -> None:
-        """Set out[k] to steps[k] @ kernel."""
         tile = aligned_zeros((self._height, _WIDTH), kernel.dtype)
         sums = aligned_zeros((-(-len(kernel) // _WIDTH), self._count, _WIDTH), out.dtype)
         _multiply(kernel, self._rows, *self._terms, tile, sums, out)
