@@ -41,15 +41,16 @@ def check_kernel(block: np.ndarray, name: str, *, whole: bool, integers: bool = 
 
 def check_samples(block: np.ndarray, samples: np.ndarray, name: str, integers: bool) -> None:
     """Test the kernel among some samples. `integers` says that its entries were rounded."""
-    part = (block if len(samples) == len(block) else block[samples[:, None], samples]).astype(float)
+    part = _among(block, samples).astype(float)
     check_finite(part, name)
     _check_symmetric(part, part.T, name)
-    rounding = _ROUNDING * len(part) * np.abs(part).max() + np.finfo(float).tiny
+    rounding = _ROUNDING * len(part) * _largest(part) + np.finfo(float).tiny
     # An SVM's coefficients sum to zero, so only the centred kernel need be definite.
     part -= part.mean(axis=0)
     part -= part.mean(axis=1, keepdims=True)
-    allowed = _NEGATIVE_EIGENVALUE * abs(part.diagonal().mean()) + rounding
-    if dpotrf(part + allowed * np.eye(len(part)), overwrite_a=True, clean=False)[1] == 0:
+    shifted = part.copy()
+    shifted.flat[:: len(part) + 1] += _NEGATIVE_EIGENVALUE * abs(part.diagonal().mean()) + rounding
+    if dpotrf(shifted.T, lower=True, overwrite_a=True, clean=False)[1] == 0:
         return
     lowest, highest = np.linalg.eigvalsh(part)[[0, -1]]
     message = (
@@ -65,6 +66,16 @@ def check_samples(block: np.ndarray, samples: np.ndarray, name: str, integers: b
     )
 
 
+def _among(block: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    if 4 * len(samples) < len(block):
+        return block[samples[:, None], samples]
+    return block[samples].take(samples, axis=1)  # whole rows are quicker to copy
+
+
+def _largest(values: np.ndarray) -> float:
+    return max(values.max(), -values.min())
+
+
 def _least_symmetric_row(block: np.ndarray) -> int:
     """A row where K v and K'v differ most, or are not finite, for a random v."""
     probe = np.random.default_rng(0).uniform(1, 2, len(block)).astype(block.dtype)
@@ -74,9 +85,9 @@ def _least_symmetric_row(block: np.ndarray) -> int:
 
 
 def _check_symmetric(rows: np.ndarray, columns: np.ndarray, name: str) -> None:
-    difference = np.abs(rows - columns).max()
+    difference = _largest(rows - columns)
     require(
-        difference <= _ASYMMETRY * np.abs(rows).max(),
+        difference <= _ASYMMETRY * _largest(rows),
         f"Kernel {name} is not symmetric: K[i, j] and K[j, i] differ by {difference:.3g}. Rows "
         "and columns must be the same samples in the same order, and the axes of a stack must be "
         "(n_samples, n_train, n_kernels).",
