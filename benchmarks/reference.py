@@ -41,6 +41,7 @@ WORKFLOW = {
 BENCHMARKS = {
     "protein_fold": "benchmarks.protein_fold {data}/protein_fold -o {output}",
     "feature_choice": "benchmarks.feature_choice {data} -o {output}",
+    "unseen_images": "benchmarks.unseen_images {data} --results-dir {results} -o {output}",
     "speed": "benchmarks.speed {data} --results-dir {results} -o {output}",
 }
 

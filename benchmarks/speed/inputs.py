@@ -15,7 +15,7 @@ from kernelweave.steps.store import load
 
 
 class Inputs:
-    """Everything is of an experiment's first split."""
+    """All but `outcomes` is of an experiment's first split."""
 
     def __init__(self, data_dir, results_dir):
         self.data_dir = Path(data_dir)
@@ -50,6 +50,15 @@ class Inputs:
         """(n_kernels, n, n) float32 of these images, normalised as the experiment does."""
         normalize = self._plan.experiments[experiment].config.normalize
         return NormalisedKernels(self.raw_kernels(experiment, kernel_set), images, normalize).stack
+
+    def outcomes(self, experiment, method, kernel_set):
+        """The test predictions of a row that selects nothing."""
+        [jobs] = [
+            self._graph(experiment).training(run, "test")
+            for run in self._plan.experiments[experiment].runs
+            if (run.candidates[0].method, run.candidates[0].kernels) == (method, kernel_set)
+        ]
+        return [outcome for file in self._files(jobs) for outcome in load(file)]
 
     def _kernels(self, experiment, kernel_set):
         return self._plan.experiments[experiment].kernel_sets[kernel_set]

@@ -64,7 +64,7 @@ class Graph:
         files: dict[str, list] = {"test": [], "validation": []}
         for run in experiment.runs:
             for part in files:
-                jobs = self._training(run, part)
+                jobs = self.training(run, part)
                 files[part] += [
                     (c, jobs) for c in run.candidates if part == "test" or c in competing
                 ]
@@ -76,7 +76,7 @@ class Graph:
         }
         return self._job("score", experiment.name, arguments | files)
 
-    def _training(self, run: Run, part: str) -> list[Job]:
+    def training(self, run: Run, part: str) -> list[Job]:
         own, jobs = self._experiment.config, []
         for split in range(self._experiment.protocol.n_splits)[: run.scope.splits]:
             kernels = [
