@@ -304,6 +304,8 @@ experiments:
       alignment: {kernels: [plus], C: 10}
       lp_beta: {kernels: [plus], C: 10}
       loo: {kernels: [plus], C: 10}
+      # With the headline's C, to tell the gain of the features from that of a larger C.
+      loo_same_c: {method: loo, name: loo_same_c, kernels: [plus]}
       uniform: null
       per_sample: null
       l1: {kernels: [set1, set2, set3, set4, set5, set6]}

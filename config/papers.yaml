@@ -297,6 +297,11 @@ reports:
         against: lp/bow+phocol
         rule: leads
         value: 0.03
+      - text: So it is with the headline's C.
+        row: loo_same_c/plus
+        against: lp/bow+phocol
+        rule: leads
+        value: 0.03
     figures:
       - name: fig_methods
         title: Each method against the average kernel
