@@ -118,10 +118,12 @@ def test_kernels_over_the_memory_limit_are_refused(photos, kernelweave, monkeypa
         (["-o", "out", "--folds", "13"], "lower --folds"),
         (["-o", "out", "--settings", "typo.yaml"], "typo.yaml: methods.lp.q: unknown key"),
         (["-o", "out", "--settings", "unused.yaml"], "unused.yaml: kernels.mine: no method"),
+        (["-o", "out", "--settings", "twice.yaml"], "twice.yaml: C: this key stands twice"),
     ],
 )
 def test_refusals(photos, kernelweave, arguments, cause):
     Path("figures").mkdir()
+    Path("twice.yaml").write_text("C: 1\nC: 2")
     Path("typo.yaml").write_text("methods: {lp: {q: 2}}")
     Path("unused.yaml").write_text("kernels: {mine: {type: bag_of_words, feature: signed}}")
     assert cause in kernelweave("compare", photos, *arguments, fails=True)

@@ -3,13 +3,13 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 from snakemake.utils import update_config
 
+from kernelweave.cli.bundle import shipped_config
 from kernelweave.errors import InputError
+from kernelweave.steps.planning.config_file import read_config
 from kernelweave.steps.planning.plan import Plan
 
-CONFIG = Path(__file__).parents[2] / "config"
 DEMO = "experiments.demo_per_sample"
 
 
@@ -19,9 +19,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 def plan_with(key, value):
-    raw = {}
-    for file in CONFIG.glob("*.yaml"):
-        raw |= yaml.load(file.read_text(), yaml.CSafeLoader)
+    raw = shipped_config()
     for name in reversed(key.split(".")):
         value = {name: value}
     update_config(raw, value)
@@ -104,3 +102,25 @@ def test_kernels_that_outgrow_this_machine_are_refused_before_any_job(monkeypatc
     monkeypatch.setenv("KERNELWEAVE_KERNEL_GB", "0.0001")
     with pytest.raises(InputError, match=f"{DEMO}: 16 kernels of 80 x 80 need"):
         plan_with("seed", 0).targets("demo_per_sample")
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "lines"),
+    [
+        ("seed: 1\nalpha: 0.1\n'seed': 1", "seed", "1 and 3"),
+        ("a:\n  b: {C: 1}\n  b: {p: 2}", "a.b", "2 and 3"),
+        ("a: [{url: x}, {url: x, url: y}]", "a.1.url", "1 and 1"),
+        ("a: &a {C: 1}\nb:\n  <<: *a\n  C: 2\n  C: 3", "b.C", "4 and 5"),
+        ('{\n\t"seed": 1,\n\t"seed": 2\n}', "seed", "2 and 3"),
+    ],
+)
+def test_a_key_that_stands_twice_is_refused(text, key, lines):
+    Path("mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"^mine.yaml: {key}: .* twice, on lines {lines}$"):
+        read_config(Path("mine.yaml"))
+
+
+def test_a_key_may_replace_a_merged_one():
+    text = "a: {b: &b {<<: &c {C: 1, p: 2}, C: 3}}\nd: {<<: [*b, *c], p: 4}"
+    Path("mine.yaml").write_text(text)
+    assert read_config(Path("mine.yaml")) == {"a": {"b": {"C": 3, "p": 2}}, "d": {"C": 3, "p": 4}}

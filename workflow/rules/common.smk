@@ -9,6 +9,7 @@ from snakemake.settings.types import DeploymentMethod
 import kernelweave
 from kernelweave.errors import InputError
 from kernelweave.kernels.memory import kernel_memory_limit
+from kernelweave.steps.planning.config_file import read_config
 from kernelweave.steps.planning.job import output_file, usage_file
 from kernelweave.steps.planning.plan import Plan
 from kernelweave.steps.planning.resources import estimate
@@ -22,6 +23,10 @@ def explained(function, *arguments):
     except InputError as error:
         sys.exit(f"Error: {error}")
 
+
+# Snakemake has merged these already, but lets a repeated key pass.
+for config_file in workflow.configfiles:
+    explained(read_config, Path(config_file))
 
 PLAN = explained(Plan, config, lambda: workflow.local_exec)
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
+from kernelweave.steps.planning.config_file import read_config
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -11,5 +11,5 @@ ROOT = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.paren
 
 
 def shipped_config() -> dict[str, Any]:
-    files = [yaml.safe_load(file.read_bytes()) for file in (ROOT / "config").glob("*.yaml")]
+    files = map(read_config, (ROOT / "config").glob("*.yaml"))
     return {key: value for file in files for key, value in file.items()}

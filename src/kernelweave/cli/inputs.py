@@ -9,8 +9,6 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from kernelweave.cli.bundle import shipped_config
 from kernelweave.datasets.class_folders import ClassFolders
 from kernelweave.datasets.copies import unjudge_copies
@@ -19,6 +17,7 @@ from kernelweave.datasets.label_table import LabelTable
 from kernelweave.errors import InputError, require
 from kernelweave.features.images import check_images
 from kernelweave.kernels.memory import check_kernel_memory
+from kernelweave.steps.planning.config_file import read_config
 from kernelweave.steps.planning.experiment import Experiment, extended, resolve
 from kernelweave.steps.planning.parse import parse
 from kernelweave.steps.planning.schema import Config
@@ -49,7 +48,7 @@ class Inputs:
 
     @cached_property
     def _own(self) -> dict[str, Any]:
-        return _read_yaml(self.settings) if self.settings else {}
+        return read_config(self.settings) if self.settings else {}
 
     def check(self, experiment: Experiment) -> None:
         with self._in_settings():
@@ -101,15 +100,6 @@ class Inputs:
         images = str(self.images.absolute()) if self.images else "."
         columns = self.image_column, self.label_columns, self.separator
         return LabelTable(self.data.name, images, *columns).read(self.data.parent)
-
-
-def _read_yaml(file: Path) -> dict[str, Any]:
-    try:
-        content = yaml.safe_load(file.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise InputError(f"{file} is not valid YAML: {error}") from None
-    require(isinstance(content, dict), f"{file} must hold keys and values.")
-    return content
 
 
 def _judged(dataset: Dataset) -> Dataset:
