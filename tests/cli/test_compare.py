@@ -68,6 +68,29 @@ def test_a_second_run_with_a_named_method_keeps_the_users_files(photos, kernelwe
     assert "sparse on colour" in kernelweave(*shlex.split(printed.splitlines()[-1])[1:])
 
 
+def test_provenance_has_the_settings_used_and_tells_pixels_from_labels(photos, kernelweave):
+    methods = dict.fromkeys([*METHODS, "l1"]) | {"average": {"kernels": ["colour"]}}
+    Path("one.yaml").write_text(json.dumps({"C": 3, "methods": methods}))
+
+    def record():
+        kernelweave("compare", photos, "-o", "out", "--settings=one.yaml", "--folds=2", "--seed=7")
+        return json.loads(Path("out/provenance.json").read_text())
+
+    first = record()
+    config, data = first["config"], first["data"]
+    assert (config["seed"], config["protocol"]["folds"], data["images"]) == (7, 2, 36)
+    assert [(method["type"], method["C"]) for method in config["methods"]] == [("average", 3)]
+    assert first["libraries"]["numpy"] == np.__version__
+    assert first["code"]["source_sha256"] in Path("out/report.html").read_text()
+    assert list(first["stages"]) == ["list_images", "features_and_kernels", "train", "score"]
+    assert all(10 < stage["peak_memory_mb"] < 1e5 for stage in first["stages"].values())
+
+    image = min(photos.rglob("*.png"))
+    Image.open(image).rotate(90).save(image)
+    second = record()["data"]
+    assert [key for key in data if data[key] != second[key]] == ["pixels_sha256"]
+
+
 def test_a_users_own_features_are_compared_but_not_saved(photos, kernelweave):
     telling = pd.DataFrame(np.eye(3).repeat(12, axis=0), sorted(photos.rglob("*.png")))
     telling.to_csv("mine.csv")
@@ -89,7 +112,7 @@ def test_identical_images_count_once(photos):
     first, second, _ = sorted(photos.iterdir())
     Image.open(first / "synthetic_0000.png").save(first / "zz same pixels.TIFF")
     shutil.copy(first / "synthetic_0001.png", second / "disputed.png")
-    dataset = Inputs(photos).dataset(n_kernels=1, n_jobs=1)
+    dataset, _ = Inputs(photos).dataset(n_kernels=1, n_jobs=1)
     assert len(dataset.ids) == 35
     assert not {"zz same pixels.TIFF", "disputed.png"} & {path.name for path in dataset.paths}
     assert len(dataset.notes) == 2

@@ -19,7 +19,11 @@ from kernelweave.reporting.report import write_report
 from kernelweave.reporting.scores import Row, Scores
 from kernelweave.reporting.spec import About, ReportSpec
 from kernelweave.steps.planning.experiment import Experiment
+from kernelweave.steps.planning.resolved import resolved_config
+from kernelweave.steps.provenance import write_provenance
+from kernelweave.steps.usage import Cost, measured
 
+_ALPHA = 0.05
 _RECOMMENDATION = "recommendation.txt"
 # Not every report has these, and those of an earlier one must not stay behind.
 _OCCASIONAL_FIGURES = ("figures/weights.png", "figures/weights_per_class.png")
@@ -32,7 +36,9 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
     protocol = experiment.protocol
     if not isinstance(protocol, CrossValidation):
         raise InputError(f"{inputs.settings}: `compare` needs protocol.type: cross_validation")
-    dataset = inputs.dataset(len(experiment.kernels), n_jobs)
+    costs: dict[str, Cost] = {}
+    with measured("list_images", costs):
+        dataset, fingerprint = inputs.dataset(len(experiment.kernels), n_jobs)
     protocol = replace(protocol, folds=folds or _fitting_folds(dataset, protocol.folds))
     try:
         schedule = protocol.schedule(dataset, 0)
@@ -40,21 +46,29 @@ def compare_methods(inputs: Inputs, output: Path, folds: int | None, n_jobs: int
         raise InputError(f"{inputs.data}: {error}. Add images, or lower --folds.") from None
 
     with whole(output) as draft:
-        study = Study(experiment, dataset, n_jobs)
-        tested = study.outcomes(schedule, experiment.candidates, "Cross-validating")
-        inner = schedule.for_validation(dataset.labels, protocol.seed)
-        validated = study.outcomes(inner, compete(experiment.rows), "Choosing settings")
-        results = tabulate(dataset, [schedule], experiment.rows, tested, validated)
+        with measured("features_and_kernels", costs):
+            study = Study(experiment, dataset, n_jobs)
+        with measured("train", costs):
+            tested = study.outcomes(schedule, experiment.candidates, "Cross-validating")
+            inner = schedule.for_validation(dataset.labels, protocol.seed)
+            validated = study.outcomes(inner, compete(experiment.rows), "Choosing settings")
+        with measured("score", costs):
+            results = tabulate(dataset, [schedule], experiment.rows, tested, validated)
 
         ranking = _ranking(results, experiment.candidates)
         advice = _advice(inputs, experiment, list(ranking))
+        name = inputs.data.resolve().name
+        config = resolved_config(
+            replace(experiment, protocol=protocol), _ALPHA, name, inputs.reader
+        )
         about = About(
-            title=f"Kernels and methods for {inputs.data.resolve().name}",
+            title=f"Kernels and methods for {name}",
             description=advice,
             protocol=protocol.describe(),
             notes=dataset.notes,
+            provenance=write_provenance(draft, config, fingerprint, costs),
         )
-        write_report(draft, results, about, ReportSpec(), alpha=0.05)
+        write_report(draft, results, about, ReportSpec(), _ALPHA)
         (draft / _RECOMMENDATION).write_text(advice + "\n", "utf-8", "surrogateescape")
         for figure in _OCCASIONAL_FIGURES:
             (output / figure).unlink(missing_ok=True)
@@ -75,7 +89,7 @@ def _check_output(inputs: Inputs, output: Path) -> None:
         not output.resolve().is_relative_to(inputs.data.resolve()),
         f"{output} lies inside {inputs.data}, where it would be read as a class. Put it elsewhere.",
     )
-    ours = "report.html", "summary.csv", "tables", "figures"
+    ours = "report.html", "summary.csv", "provenance.json", "tables", "figures"
     in_the_way = [name for name in ours if (output / name).exists()]
     require(
         not in_the_way or (output / _RECOMMENDATION).exists(),

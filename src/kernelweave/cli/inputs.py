@@ -12,7 +12,7 @@ from typing import Any
 from kernelweave.cli.bundle import shipped_config
 from kernelweave.datasets.class_folders import ClassFolders
 from kernelweave.datasets.copies import unjudge_copies
-from kernelweave.datasets.dataset import UNJUDGED, Dataset
+from kernelweave.datasets.dataset import UNJUDGED, Dataset, Reader
 from kernelweave.datasets.label_table import LabelTable
 from kernelweave.errors import InputError, require
 from kernelweave.features.images import check_images
@@ -21,6 +21,7 @@ from kernelweave.steps.planning.config_file import read_config
 from kernelweave.steps.planning.experiment import Experiment, extended, resolve
 from kernelweave.steps.planning.parse import parse
 from kernelweave.steps.planning.schema import Config
+from kernelweave.steps.provenance import fingerprint
 
 _RECIPE = "own_images"
 
@@ -63,15 +64,17 @@ class Inputs:
             where = f"{self.settings}: " if self.settings else ""
             raise InputError(where + str(error).replace("experiments.mine.", "")) from None
 
-    def dataset(self, n_kernels: int, n_jobs: int) -> Dataset:
-        """Every image is checked, and identical ones count once."""
-        dataset = self._read()
+    def dataset(self, n_kernels: int, n_jobs: int) -> tuple[Dataset, dict[str, Any]]:
+        """With its fingerprint. Every image is checked, and identical ones count once."""
+        dataset = self.reader.read(self.data if self.data.is_dir() else self.data.parent)
         # The raw kernels stay in memory beside the normalised ones.
         check_kernel_memory(n_kernels, len(dataset.ids), len(dataset.ids), copies=2)
-        dataset = _judged(unjudge_copies(dataset, check_images(dataset.paths, n_jobs, True)))
+        digests = check_images(dataset.paths, n_jobs, True)
+        with_copies = unjudge_copies(dataset, digests)
+        dataset = _judged(with_copies)
         for line in (*dataset.notes, _task(dataset)):
             print(line, file=sys.stderr)
-        return dataset
+        return dataset, fingerprint(with_copies, digests)
 
     def as_arguments(self) -> list[str]:
         options = [
@@ -89,17 +92,18 @@ class Inputs:
     def _config(self) -> Config:
         return parse(Config, shipped_config() | {"seed": self.seed}, "")
 
-    def _read(self) -> Dataset:
+    @property
+    def reader(self) -> Reader:
         require(self.data.exists(), f"{self.data} does not exist.")
         if self.data.is_dir():
             require(
                 not (self.images or self.image_column or self.label_columns or self.separator),
                 f"{self.data} is a folder, but --images and the column options go with a table.",
             )
-            return ClassFolders().read(self.data)
+            return ClassFolders()
         images = str(self.images.absolute()) if self.images else "."
         columns = self.image_column, self.label_columns, self.separator
-        return LabelTable(self.data.name, images, *columns).read(self.data.parent)
+        return LabelTable(self.data.name, images, *columns)
 
 
 def _judged(dataset: Dataset) -> Dataset:

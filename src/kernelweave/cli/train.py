@@ -42,7 +42,8 @@ def train_model(inputs: Inputs, method: str, kernels: str, n_jobs: int) -> Model
         f"A saved model could not compute {', '.join(from_files)} for new images, as that comes "
         "from a file. Choose other --kernels, or train with the library (docs/guide-kernels.md).",
     )
-    dataset = _trainable(inputs.dataset(len(experiment.kernels), n_jobs), inputs)
+    dataset, _ = inputs.dataset(len(experiment.kernels), n_jobs)
+    dataset = _trainable(dataset, inputs)
     study = Study(experiment, dataset, n_jobs)
     runs = {candidate: run for run in experiment.runs for candidate in run.candidates}
     best = _best(list(runs), study, dataset, inputs.seed)

@@ -12,29 +12,35 @@ from pathlib import Path
 from typing import Any
 
 from kernelweave.datasets.dataset import Dataset
+from kernelweave.steps.usage import Cost
 
 _PACKAGE = Path(__file__).parents[1]
 
 
-def provenance(
-    config: Mapping[str, Any],
-    dataset: Dataset,
-    image_digests: Sequence[str],
-    usage: Mapping[str, Sequence[Path]],
-) -> dict[str, Any]:
+def fingerprint(dataset: Dataset, image_digests: Sequence[str]) -> dict[str, Any]:
     labels = ascii((dataset.ids, dataset.concepts)).encode() + dataset.labels.tobytes()
-    source = b"".join(file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
     return {
-        "code": {"commit": _commit(), "source_sha256": hashlib.sha256(source).hexdigest()},
-        "data": {
-            "images": len(dataset.ids),
-            "pixels_sha256": hashlib.sha256("".join(image_digests).encode()).hexdigest(),
-            "labels_sha256": hashlib.sha256(labels).hexdigest(),
-        },
-        "libraries": _libraries(),
-        "stages": {stage: _cost(files) for stage, files in usage.items()},
-        "config": config,
+        "images": len(dataset.ids),
+        "pixels_sha256": hashlib.sha256("".join(image_digests).encode()).hexdigest(),
+        "labels_sha256": hashlib.sha256(labels).hexdigest(),
     }
+
+
+def write_provenance(
+    folder: Path, config: Mapping[str, Any], data: Mapping[str, Any], costs: Mapping[str, Cost]
+) -> dict[str, Any]:
+    """Write provenance.json, and return the part that the report's page shows."""
+    source = b"".join(file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
+    code = {"commit": _commit(), "source_sha256": hashlib.sha256(source).hexdigest()}
+    origin = {"code": code, "data": data, "libraries": _libraries()}
+    stages = {
+        stage: {key: round(value, 1) for key, value in cost.items()}
+        for stage, cost in costs.items()
+    }
+    record = origin | {"stages": stages, "config": config}
+    folder.mkdir(exist_ok=True)
+    (folder / "provenance.json").write_text(json.dumps(record, indent=1) + "\n")
+    return origin | {"seed": config["seed"]}
 
 
 def _commit() -> str | None:
@@ -61,12 +67,3 @@ def _libraries() -> dict[str, str]:
         if wanted.fullmatch(d.name.lower())
     }
     return {"python": platform.python_version(), **dict(sorted(found.items()))}
-
-
-def _cost(files: Sequence[Path]) -> dict[str, float]:
-    """Sums over a stage's jobs. A job whose log has been deleted is not counted."""
-    jobs = [json.loads(file.read_text()) for file in files if file.exists()]
-    cost = {key: sum(job[key] for job in jobs) for key in ("seconds", "cpu_seconds", "disk_mb")}
-    cost["longest_job_seconds"] = max((job["seconds"] for job in jobs), default=0)
-    cost["peak_memory_mb"] = max((job["memory_mb"] for job in jobs), default=0)
-    return {"jobs": len(jobs)} | {key: round(value, 1) for key, value in cost.items()}

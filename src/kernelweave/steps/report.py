@@ -1,6 +1,5 @@
 """Test the differences, and write an experiment's tables, figures, page and provenance."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +7,9 @@ from typing import Any
 
 from kernelweave.reporting.report import write_report
 from kernelweave.reporting.spec import About, ReportSpec
-from kernelweave.steps.provenance import provenance
+from kernelweave.steps.provenance import fingerprint, write_provenance
 from kernelweave.steps.store import load
+from kernelweave.steps.usage import total_cost
 
 
 def run(
@@ -27,8 +27,6 @@ def run(
 ) -> None:
     tables, data = load(results), load(dataset)
     tables.examples["path"] = [str(folder / path) for path in tables.examples["path"]]
-    record = provenance(config, data, load(images)["digests"], usage)
-    shown = {key: record[key] for key in ("code", "data", "libraries")} | {"seed": config["seed"]}
-    output.mkdir()
+    costs = {stage: total_cost(files) for stage, files in usage.items()}
+    shown = write_provenance(output, config, fingerprint(data, load(images)["digests"]), costs)
     write_report(output, tables, replace(about, notes=data.notes, provenance=shown), spec, alpha)
-    (output / "provenance.json").write_text(json.dumps(record, indent=1) + "\n")

@@ -53,7 +53,9 @@ class Graph:
             "about": about,
             "spec": self._config.reports[own.report] if own.report else ReportSpec(),
             "alpha": self._config.alpha,
-            "config": resolved_config(experiment, data, self._config),
+            "config": resolved_config(
+                experiment, self._config.alpha, data.name, data.reader, data.generator
+            ),
             "usage": usage,
         }
         return Job("report", experiment.name, arguments, is_final=True)

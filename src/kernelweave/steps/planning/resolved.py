@@ -5,18 +5,23 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelweave.datasets import GENERATORS, READERS
+from kernelweave.datasets.dataset import Generator, Reader
 from kernelweave.evaluation import PROTOCOLS
 from kernelweave.features import FEATURES
 from kernelweave.kernels import FAMILIES
 from kernelweave.solvers import METHODS
-from kernelweave.steps.planning.data import Data
 from kernelweave.steps.planning.experiment import Experiment
 from kernelweave.steps.planning.parse import type_name
-from kernelweave.steps.planning.schema import Config
 
 
-def resolved_config(experiment: Experiment, data: Data, config: Config) -> dict[str, Any]:
-    """It names no folder, so that it can be published."""
+def resolved_config(
+    experiment: Experiment,
+    alpha: float,
+    dataset: str,
+    reader: Reader,
+    generator: Generator | None = None,
+) -> dict[str, Any]:
+    """It names none of the workflow's folders, so that it can be published."""
     families = {
         kernel.name.partition(".")[0]: _entry(FAMILIES, kernel.family)
         | {
@@ -30,12 +35,12 @@ def resolved_config(experiment: Experiment, data: Data, config: Config) -> dict[
         for run in experiment.runs
     ]
     return {
-        "seed": config.seed,
-        "alpha": config.alpha,
+        "seed": experiment.protocol.seed,
+        "alpha": alpha,
         "dataset": {
-            "name": data.name,
-            "reader": _entry(READERS, data.reader),
-            "generator": data.generator and _entry(GENERATORS, data.generator),
+            "name": dataset,
+            "reader": _entry(READERS, reader),
+            "generator": generator and _entry(GENERATORS, generator),
         },
         "protocol": _entry(PROTOCOLS, experiment.protocol),
         "kernels": families,
