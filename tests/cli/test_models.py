@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,34 @@ def test_a_model_on_an_embedding(photos, kernelweave, tiny_network):
     assert np.mean([Path(row[0]).parent.name == row[1] for row in rows]) > 0.9
 
 
+def test_networks_that_have_moved_are_known_by_their_files(photos, kernelweave, tiny_network):
+    for name, padding in (("a", 0), ("b", 1), ("other", 2)):
+        with (shutil.copytree(tiny_network, Path(name)) / "config.json").open("a") as file:
+            file.write(" " * padding)
+    settings = {
+        "features": {name: {"type": "embedding", "model": name} for name in "ab"},
+        "kernels": {name: {"type": "radial", "feature": name} for name in "ab"},
+        "kernel_sets": {"all": ["a", "b"]},
+    }
+    Path("deep.yaml").write_text(json.dumps(settings))
+    kernelweave("train", photos, "-o", "model", "--settings", "deep.yaml")
+    predict = "predict", "model", min(photos.iterdir())
+    before = kernelweave(*predict)
+
+    Path("a").rename("new a")
+    assert "a is missing" in (message := kernelweave(*predict, fails=True))
+    assert "--network FOLDER" in message
+    assert kernelweave(*predict, "--network=new a") == before
+    assert "is missing" in kernelweave(*predict, "--network=nowhere", fails=True)
+    assert "checksum differs" in kernelweave(*predict, "--network=other", fails=True)
+
+    Path("b").rename("new b")
+    Path("other").rename("b")
+    message = kernelweave(*predict, "--network=new a", fails=True)
+    assert "checksum differs" in message and "--network FOLDER" in message
+    assert kernelweave(*predict, "--network=new b", "--network=new a") == before
+
+
 def test_a_multi_label_table_as_a_spreadsheet_saves_it(photos, kernelweave):
     SyntheticScenes(images=40, concepts=3, size=48).write(Path("scenes"))
     truth = pd.read_csv("scenes/labels.csv", index_col=0)
@@ -84,6 +113,9 @@ def test_a_file_that_is_no_model_is_named(photos, kernelweave):
         assert f"{file} is not a kernelweave model" in kernelweave(
             "predict", file, photos, fails=True
         )
+    assert "uses no pretrained" in kernelweave(
+        "predict", "model", photos, "--network=.", fails=True
+    )
     assert "Upgrade" in kernelweave("predict", "newer.npz", photos, fails=True)
 
 

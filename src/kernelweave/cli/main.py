@@ -108,13 +108,17 @@ def predict(
     output: Annotated[
         Path | None, Option("--output", "-o", help="A CSV file. [default: standard output]")
     ] = None,
+    networks: Annotated[
+        list[Path] | None,
+        Option("--network", help="The folder of a pretrained network that has moved. Repeatable."),
+    ] = None,
     jobs: Jobs = _CORES,
 ) -> None:
     """Label images. Writes CSV: image, label, then a score a class."""
     from kernelweave.cli.predict import predict_images
 
     with _explained():
-        predict_images(model, images, output, jobs)
+        predict_images(model, images, output, networks or (), jobs)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kernelweave.cli.model import Model
 from kernelweave.cli.model_file import load_model
+from kernelweave.cli.networks import with_networks
 from kernelweave.datasets.listing import find_images
 from kernelweave.errors import require
 from kernelweave.features.images import check_images
@@ -18,10 +19,12 @@ _START = "image,label,"
 _SCORE = re.compile(r"-?\d+[.e][\de-]+")
 
 
-def predict_images(file: Path, places: Sequence[Path], output: Path | None, n_jobs: int) -> None:
+def predict_images(
+    file: Path, places: Sequence[Path], output: Path | None, networks: Sequence[Path], n_jobs: int
+) -> None:
     if output:
         require_replaceable(output, "a table of predictions", _holds_predictions)
-    model = load_model(file)
+    model = with_networks(load_model(file), networks)
     images = [image for place in places for image in find_images(place)]
     require(images, f"There is no image in {', '.join(map(str, places))}.")
     check_images(images, n_jobs, progress=len(images) > 100)

@@ -47,7 +47,7 @@ class Embedding:
             return files
         require(
             not self.model.startswith(("/", ".", "~")),
-            f"The folder {self.model} is missing, or holds no model. Put the model there.",
+            f"The folder {self.model} is missing, or holds no model.",
         )
         from huggingface_hub import snapshot_download
 
@@ -66,7 +66,7 @@ class Embedding:
     def pinned(self) -> Self:
         """Tied to the files as they are now, for a model that is to be saved."""
         files = self.fetch()
-        checksum = self.checksum or _checksum(files)
+        checksum = _checksum(files, self)
         if self.own_files():
             return replace(self.at(files[0].parent.absolute()), checksum=checksum)
         return replace(self, revision=files[0].parent.name, checksum=checksum)
@@ -84,11 +84,16 @@ def _model_files(folder: Path) -> list[Path]:
     return sorted(file for pattern in _FILES for file in folder.glob(pattern))
 
 
-def _checksum(files: Sequence[Path]) -> str:
+def _checksum(files: Sequence[Path], settings: Embedding) -> str:
+    """Raises InputError if the settings hold another."""
     digest = hashlib.sha256()
     for file in files:
         with file.open("rb") as content:
             digest.update(hashlib.file_digest(content, "sha256").digest())
+    require(
+        settings.checksum in (None, digest.hexdigest()),
+        f"The files of {settings.model} are not those trained with: the checksum differs.",
+    )
     return digest.hexdigest()
 
 
@@ -96,10 +101,8 @@ def _checksum(files: Sequence[Path]) -> str:
 def _load(settings: Embedding) -> Callable[[Sequence[np.ndarray]], np.ndarray]:
     files, name = settings.fetch(), settings.model
     require(any(f.suffix == ".safetensors" for f in files), f"{name} has no .safetensors weights.")
-    require(
-        settings.checksum is None or settings.checksum == _checksum(files),
-        f"The files of {name} are not those that were trained with: the checksum differs.",
-    )
+    if settings.checksum:
+        _checksum(files, settings)
     import torch
     from transformers import AutoImageProcessor, AutoModel
 

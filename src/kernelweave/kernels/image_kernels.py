@@ -123,6 +123,12 @@ class KernelBank:
         kernels = tuple(by_name[name] for name in names)
         return type(self)(kernels, {kernel.view: self.training[kernel.view] for kernel in kernels})
 
+    def replacing(self, old: Feature, new: Feature) -> Self:
+        """`new` must give the values that `old` gave, as a network does in another folder."""
+        views = {v: replace(v, feature=new) if v.feature == old else v for v in self.training}
+        kernels = tuple(replace(kernel, view=views[kernel.view]) for kernel in self.kernels)
+        return type(self)(kernels, {views[view]: own for view, own in self.training.items()})
+
 
 def _pinned(kernel: ImageKernel) -> ImageKernel:
     """A pretrained model that changed after training would give wrong scores."""
