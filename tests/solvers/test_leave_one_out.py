@@ -6,11 +6,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC
 
-from kernelweave.solvers import leave_one_out
+from kernelweave.solvers import inverse_factor, leave_one_out, leave_one_out_loss
 from kernelweave.solvers.calibration import calibrated_loss
 from kernelweave.solvers.fixed_weights import Average
 from kernelweave.solvers.held_out import stratified_order
-from kernelweave.solvers.leave_one_out import LeaveOneOut, LeaveOneOutLoss
+from kernelweave.solvers.leave_one_out import LeaveOneOut
+from kernelweave.solvers.leave_one_out_loss import LeaveOneOutLoss
 from kernelweave.solvers.problem import Problems
 
 
@@ -22,6 +23,33 @@ def views(strengths, n=90, n_classes=3, seed=0):
     stack = np.array([KernelCenterer().fit_transform(rbf_kernel(x, gamma=0.06)) for x in points])
     signs = np.where(labels == np.arange(n_classes)[:, None], 1, -1).astype(np.int8)
     return stack / stack.trace(axis1=1, axis2=2)[:, None, None] * n, signs
+
+
+@pytest.mark.parametrize("n", [1, 16, 17, 75])
+@pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-12), (np.float32, 1e-5)])
+def test_the_blocked_factor_gives_the_inverse(n, dtype, error, monkeypatch):
+    monkeypatch.setattr(inverse_factor, "_BLOCK", 16)
+    rng = np.random.default_rng(n)
+    points, columns, places = rng.normal(size=(n, n)), rng.normal(size=(n, 3)), np.arange(n) % 3
+    matrix = points @ points.T / n + np.eye(n)
+    inverse = np.linalg.inv(matrix)
+    factor = inverse_factor.InverseFactor(np.where(np.tri(n), matrix, np.nan).astype(dtype), 2)
+    np.testing.assert_allclose(factor.diagonal(), inverse.diagonal(), atol=error)
+    dense = factor.transposed_times(factor.times(columns))
+    np.testing.assert_allclose(dense, inverse @ columns, atol=error)
+    sparse = factor.transposed_times(factor.times_sparse(places, columns[:, 0], 3))
+    np.testing.assert_allclose(sparse, inverse @ (np.eye(3)[places] * columns[:, :1]), atol=error)
+
+    matrix[-1, -1] = 0
+    with pytest.raises(np.linalg.LinAlgError):
+        inverse_factor.InverseFactor(matrix.astype(dtype), 2)
+
+
+def test_threads_change_no_bit_of_the_weights():
+    stack, signs = views([2, 1, 0], n=900)
+    stack, problems = stack.astype(np.float32), Problems(signs, np.ones(signs.shape), True)
+    one, three = (LeaveOneOut().learn_weights(stack, problems, n_jobs) for n_jobs in (1, 3))
+    np.testing.assert_array_equal(one, three)
 
 
 def test_scores_equal_explicit_refits_without_each_sample():
@@ -42,7 +70,8 @@ def test_scores_equal_explicit_refits_without_each_sample():
 
 @pytest.mark.parametrize("exclusive", [True, False])
 @pytest.mark.parametrize(("dtype", "error"), [(np.float64, 1e-4), (np.float32, 2e-3)])
-def test_gradient_matches_finite_differences(exclusive, dtype, error):
+def test_gradient_matches_finite_differences(exclusive, dtype, error, monkeypatch):
+    monkeypatch.setattr(inverse_factor, "_BLOCK", 32)
     stack, signs = views([2, 1, 0])
     stack = stack * np.array([1, 50, 0.1])[:, None, None] + 0.5
     costs = np.random.default_rng(2).uniform(0.5, 2, signs.shape)
@@ -60,7 +89,7 @@ def test_the_probed_gradient_is_close_and_finds_the_same_optimum(exclusive, monk
     problems = Problems(signs, np.ones(signs.shape), exclusive)
     loss, start = LeaveOneOutLoss(stack, problems, np.arange(600), 0.02), np.full(5, 0.2)
     probed = loss(start)[1], leave_one_out._search(loss, 25, False)
-    monkeypatch.setattr(leave_one_out, "_EXACT_SAMPLES", 600)
+    monkeypatch.setattr(leave_one_out_loss, "_EXACT_SAMPLES", 600)
     exact = loss(start)[1], leave_one_out._search(loss, 25, False)
     assert 0 < np.linalg.norm(probed[0] - exact[0]) < 0.1 * np.linalg.norm(exact[0])
     assert loss(probed[1])[0] == pytest.approx(loss(exact[1])[0], rel=3e-3)

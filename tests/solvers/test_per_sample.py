@@ -12,7 +12,7 @@ from kernelweave.solvers.alignment import Alignment
 from kernelweave.solvers.leave_one_out import LeaveOneOut
 from kernelweave.solvers.lp_beta import LpBeta
 from kernelweave.solvers.margins import MarginSolver
-from kernelweave.solvers.per_sample import PerSample, Start, next_fit
+from kernelweave.solvers.per_sample import PerSample, Round, Start
 from kernelweave.solvers.per_sample_printed import PerSamplePrinted
 from kernelweave.solvers.problem import Problems
 
@@ -52,10 +52,10 @@ def mixed(stack, gamma):
 
 def path(stack, signs, bounds, step, tol=1e-7):
     start = Start(stack, np.full(3, 1 / 3), C=1)
-    solver = start.solver(signs, bounds, tol)
+    [solver] = start.solvers(Problems(signs[None], bounds[None]), tol)
     fits = [start.first_fit(solver)]
     for _ in range(3):
-        fits.append(next_fit(solver, fits[-1], step))
+        fits += Round(start, [solver], fits[-1:]).take(step)
     return fits
 
 

@@ -28,20 +28,21 @@ def _softmax_loss(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndar
     counts = truth.sum(axis=0)
     total = counts.sum() or 1.0
     true_score = np.vdot(truth, below_top)
-
-    def errors(slope: float) -> tuple[float, np.ndarray]:
-        odds = np.exp(slope * below_top)
-        sums = odds.sum(axis=0)
-        loss = counts @ np.log(sums) - slope * true_score + _SLOPE_PENALTY * slope**2 / 2
-        return loss / total, (odds * (counts / sums) - truth) / total
+    odds = np.empty_like(below_top)
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, error = errors(point[0])
-        return loss, np.vdot(error, below_top) + _SLOPE_PENALTY * point / total
+        np.exp(np.multiply(point[0], below_top, out=odds), out=odds)
+        sums, penalty = odds.sum(axis=0), _SLOPE_PENALTY * point
+        loss = counts @ np.log(sums) + point @ (penalty / 2 - true_score)
+        expected = np.einsum("pi,pi->i", odds, below_top) @ (counts / sums)
+        return loss / total, (expected - true_score + penalty) / total
 
-    best = minimize(objective, [5.0], jac=True, bounds=[(0, None)], tol=1e-10).x[0]
-    loss, error = errors(best)
-    return loss, best * error
+    best = minimize(objective, [5.0], jac=True, bounds=[(0, None)], tol=1e-10).x
+    loss = objective(best)[0]
+    odds *= counts / odds.sum(axis=0)
+    odds -= truth
+    odds *= best / total
+    return loss, odds
 
 
 def _logistic_loss(

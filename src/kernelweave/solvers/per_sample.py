@@ -17,13 +17,10 @@ from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
 from kernelweave.solvers.held_out import only, stratified_folds, without
 from kernelweave.solvers.leave_one_out import LeaveOneOut
-from kernelweave.solvers.margins import (
-    MarginSolver,
-    PerSampleFit,
-    collect,
-)
+from kernelweave.solvers.margins import MarginSolver, PerSampleFit, collect
 from kernelweave.solvers.mixed_rows import RowMemory, shared_kernel
-from kernelweave.solvers.problem import Problems, Solution
+from kernelweave.solvers.problem import Problems, Solution, read_only
+from kernelweave.solvers.products import multiplier
 from kernelweave.threads import one_blas_thread, thread_map
 
 # +1 is the paper's: every support vector moves toward the kernels with the largest S_ik.
@@ -65,7 +62,7 @@ class PerSample:
         self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
     ) -> Solution:
         if self.start == "loo":
-            shared = LeaveOneOut(seed=self.seed).learn_weights(stack, problems, progress)
+            shared = LeaveOneOut(seed=self.seed).learn_weights(stack, problems, n_jobs, progress)
         else:
             shared = np.full(len(stack), 1 / len(stack))
         start = Start(stack, shared, self.C)
@@ -74,15 +71,12 @@ class PerSample:
             with one_blas_thread():
                 rounds, direction = self._choose(start, problems, n_jobs, progress)
 
-        def solve(p: int) -> PerSampleFit:
-            solver = start.solver(problems.signs[p], problems.costs[p], self.tol)
-            fit = start.first_fit(solver)
-            for _ in range(rounds):
-                fit = next_fit(solver, fit, direction * self.step)
-            return fit
-
+        solvers = start.solvers(problems, self.tol)
         label = "Per-sample weights" if progress else None
-        solution = collect(thread_map(solve, range(len(problems.signs)), n_jobs, label), self.tol)
+        fits = thread_map(start.first_fit, solvers, n_jobs, label)
+        for _ in range(rounds):
+            fits = Round(start, solvers, fits, n_jobs, label).take(direction * self.step)
+        solution = collect(fits, self.tol)
         return replace(solution, chosen={"rounds": rounds, "direction": direction})
 
     def _choose(
@@ -95,11 +89,7 @@ class PerSample:
             return 0, 0
         truth = only(problems, np.concatenate(folds))
         tol = max(self.tol, _VALIDATION_TOL)
-        solvers = [
-            start.solver(signs, costs, tol)
-            for fold in folds
-            for signs, costs in zip(problems.signs, without(problems, fold).costs, strict=True)
-        ]
+        solvers = [one for fold in folds for one in start.solvers(without(problems, fold), tol)]
         label = "Validation" if progress else None
 
         def scores(fits: list[PerSampleFit]) -> np.ndarray:
@@ -110,11 +100,12 @@ class PerSample:
         unit = scores(first).std(axis=1).mean() or 1.0  # a small C shrinks every score
         first_loss = calibrated_loss(scores(first) / unit, truth)[0]
         candidates = [(first_loss, 0, 0)]
+        first_round = Round(start, solvers, first, n_jobs, label)
         for direction in _DIRECTIONS[self.update]:
             fits, last_loss = first, first_loss
             for rounds in range(1, self.max_rounds + 1):
-                jobs = [(*job, direction * self.step) for job in zip(solvers, fits, strict=True)]
-                fits = thread_map(lambda job: next_fit(*job), jobs, n_jobs, label)
+                coming = first_round if rounds == 1 else Round(start, solvers, fits, n_jobs, label)
+                fits = coming.take(direction * self.step)
                 loss = calibrated_loss(scores(fits) / unit, truth)[0]
                 if not loss < last_loss:
                     break
@@ -127,13 +118,17 @@ class Start:
     """What all problems begin from: the (n_kernels,) weights `shared`, and their one kernel."""
 
     def __init__(self, stack: np.ndarray, shared: np.ndarray, C: float) -> None:
-        self.stack, self.C = stack, C
+        self.stack, self.C = read_only(stack), C
+        self.used = np.flatnonzero(shared)
         self.gamma = np.broadcast_to(shared, (stack.shape[1], len(shared)))
         self.kernel = shared_kernel(stack, shared)
         self.memory = RowMemory(stack)
 
-    def solver(self, signs: np.ndarray, costs: np.ndarray, tol: float) -> MarginSolver:
-        return MarginSolver(self.stack, signs, self.C * costs, tol, memory=self.memory)
+    def solvers(self, problems: Problems, tol: float) -> list[MarginSolver]:
+        return [
+            MarginSolver(self.stack, signs, self.C * costs, tol, memory=self.memory)
+            for signs, costs in zip(problems.signs, problems.costs, strict=True)
+        ]
 
     def first_fit(self, solver: MarginSolver) -> PerSampleFit:
         """An ordinary SVM."""
@@ -149,27 +144,56 @@ class Start:
         return PerSampleFit(self.gamma, margins, margins.violation, 0)
 
 
-def next_fit(solver: MarginSolver, fit: PerSampleFit, step: float) -> PerSampleFit:
-    """One round, in the direction of the sign of `step`; or `fit`, if alpha would not settle."""
-    if not fit.residual <= solver.tol:
+class Round:
+    """The way on from one fit of each problem."""
+
+    def __init__(
+        self,
+        start: Start,
+        solvers: list[MarginSolver],
+        fits: list[PerSampleFit],
+        n_jobs: int = 1,
+        label: str | None = None,
+    ) -> None:
+        self.start, self.solvers, self.fits = start, solvers, fits
+        self.n_jobs, self.label = n_jobs, label
+        coefs = np.array([fit.margins.dual_coef for fit in fits])
+        multiply, used = multiplier(coefs), start.used
+        products = np.empty((len(used), *coefs.shape))  # one read of the stack serves all problems
+        thread_map(lambda k: multiply(start.stack[used[k]], products[k]), range(len(used)), n_jobs)
+        self.gains = [_gains(fit, used, products[:, p]) for p, fit in enumerate(fits)]
+
+    def take(self, step: float) -> list[PerSampleFit]:
+        """In the direction of the sign of `step`. A fit stays if its alpha would not settle."""
+        problems = range(len(self.fits))
+        return thread_map(lambda p: self._next_fit(p, step), problems, self.n_jobs, self.label)
+
+    def _next_fit(self, p: int, step: float) -> PerSampleFit:
+        solver, fit, gains = self.solvers[p], self.fits[p], self.gains[p]
+        if gains is None or not fit.residual <= solver.tol:
+            return fit
+        support = np.flatnonzero(fit.margins.dual_coef)
+        cells = np.ix_(support, self.start.used)
+        if step < 0:
+            gains = gains * (fit.margins.dual_coef[support, None] < 0)
+        for halvings in range(_HALVINGS + 1):
+            moved = fit.gamma[cells] * np.exp(step / 2**halvings * gains)
+            gamma = fit.gamma.copy()
+            gamma[cells] = moved / moved.sum(axis=1, keepdims=True)
+            margins = solver.solve(gamma, fit.margins, solver.max_steps // 10)
+            if margins.violation <= solver.tol:
+                return PerSampleFit(gamma, margins, margins.violation, fit.rounds + 1)
         return fit
-    support, kernels = np.flatnonzero(fit.margins.dual_coef), np.flatnonzero(fit.gamma.any(axis=0))
-    cells = np.ix_(support, kernels)
-    coef, weights = fit.margins.dual_coef[support, None], fit.gamma[cells]
-    gains = np.sign(coef) * solver.kernel_scores(fit.margins.dual_coef, kernels)  # 2 S / alpha
+
+
+def _gains(fit: PerSampleFit, used: np.ndarray, products: np.ndarray) -> np.ndarray | None:
+    """(n_support, len(used)), from each K_k @ coef. None if the kernels differ only by rounding."""
+    support = np.flatnonzero(fit.margins.dual_coef)
+    coef, weights = fit.margins.dual_coef[support, None], fit.gamma[np.ix_(support, used)]
+    gains = np.sign(coef) * products[:, support].T  # 2 S / alpha
     size = np.sum(np.abs(coef) * weights * gains**2)
     gains -= (weights * gains).sum(axis=1, keepdims=True)
     spread = np.sum(np.abs(coef) * weights * gains**2)
-    if not spread > 1e-10 * size:  # the kernels differ only by rounding
-        return fit
-    gains = np.clip(gains * np.sqrt(np.abs(coef).sum() / spread), -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
-    if step < 0:
-        gains *= coef < 0
-    for halvings in range(_HALVINGS + 1):
-        moved = weights * np.exp(step / 2**halvings * gains)
-        gamma = fit.gamma.copy()
-        gamma[cells] = moved / moved.sum(axis=1, keepdims=True)
-        margins = solver.solve(gamma, fit.margins, solver.max_steps // 10)
-        if margins.violation <= solver.tol:
-            return PerSampleFit(gamma, margins, margins.violation, fit.rounds + 1)
-    return fit
+    if not spread > 1e-10 * size:
+        return None
+    return np.clip(gains * np.sqrt(np.abs(coef).sum() / spread), -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
