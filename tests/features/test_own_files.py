@@ -50,6 +50,13 @@ def test_tables_as_people_save_them(images, tmp_path, text):
     assert np.array_equal(FeatureFile(str(file)).read(images).values, VALUES)
 
 
+def test_rows_longer_than_the_csv_modules_limit_for_a_cell(images, tmp_path):
+    wide = np.tile(VALUES, 15_000)
+    lines = (";".join([name, *map(str, row)]) for name, row in zip(NAMES, wide, strict=True))
+    (file := tmp_path / "wide.csv").write_text("\n".join(["Mine, all of it", *lines]), "utf-8")
+    assert np.array_equal(FeatureFile(str(file)).read(images).values, wide)
+
+
 def test_numpy_files(images, tmp_path):
     np.savez(tmp_path / "pair.npz", X=TABLE.to_numpy()[..., None], y=ORDER, ids=list(TABLE.index))
     np.savez(tmp_path / "keyed.npz", **dict(TABLE.iterrows()))
@@ -75,6 +82,7 @@ def test_numpy_files(images, tmp_path):
         (TABLE.replace(4, np.inf).to_csv(), "3.jpg has NaN or inf"),
         (TABLE.replace(3, np.nan).to_csv(), "line 5: 2 numbers"),
         (TABLE.to_csv(index=False), "no column names an image"),
+        (TABLE.to_csv() + '"cow/9.jpg,1,2,3\n', "line 6: .*quotes"),
         ("", "no column names an image"),
     ],
 )

@@ -1,17 +1,17 @@
 """A CSV file with a row of numbers for each image, as people save it."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
+from kernelweave.datasets.delimited import Row, find_delimiter, split_rows
 from kernelweave.datasets.image_index import ImageIndex
 from kernelweave.datasets.listing import is_image
-from kernelweave.datasets.text import DELIMITERS, read_text
+from kernelweave.datasets.text import read_text
 from kernelweave.errors import InputError, require
 
 _FIRST_LINES = 200  # enough to find the delimiter and the column of names
@@ -25,43 +25,34 @@ def read_number_table(
 ) -> tuple[list[str], np.ndarray, list[str] | None]:
     text = read_text(path)
 
-    def rows(delimiter: str) -> Iterator[list[str]]:
-        return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-
-    def score(choice: tuple[str, int]) -> tuple[int, bool, bool]:
+    def score(lines: list[list[str]], column: int) -> int:
         """Row numbers can look like the names of 1.jpg, 2.jpg and so on."""
-        lines = [cells for cells in islice(rows(choice[0]), _FIRST_LINES) if cells[1:]]
-        cells = [line[choice[1]].strip() for line in lines]
-        named = {cell for cell in cells if index.matches(cell)}
-        counts_rows = choice[1] == 0 and any(line[0] == "0" for line in lines[:3])
-        return bool(named), any(map(is_image, named)), not counts_rows
+        named = [line[column] for line in lines if index.matches(line[column])]
+        counts_rows = column == 0 and any(line[0] == "0" for line in lines[:3])
+        return 2 + 2 * any(map(is_image, named)) - counts_rows if named else 0
 
-    try:
-        # The names come first, or after pandas's row numbers, or last.
-        delimiter, column = best = max(((d, c) for d in DELIMITERS for c in (0, 1, -1)), key=score)
-        require(
-            score(best)[0],
-            f"{path}: no column names an image in {index.folder}, such as {index.names[0]!r}. "
-            "Each row needs a name and then numbers, separated by commas, semicolons or tabs.",
-        )
-        numeric = slice(None, -1) if column < 0 else slice(column + 1, None)
-        header = None
-        names: list[str] = []
-        values: list[np.ndarray] = []
-        for line, cells in enumerate(rows(delimiter), 1):
-            name = cells[column].strip() if cells[1:] else ""
-            if index.matches(name):
-                numbers = cells[numeric]
-                if delimiter != ",":
-                    numbers = [cell.replace(",", ".") for cell in numbers]
-                if not names:
-                    _refuse_labels(header or [], path)
-                names.append(name)
-                values.append(_numbers(numbers, len(values[0]) if values else None, path, line))
-            elif not values and not is_image(name) and any(cells[1:]):
-                header = [cell.strip() for cell in cells[numeric]]
-    except csv.Error as error:
-        raise InputError(f"{path}: {error}. Check its quotes.") from None
+    def judge(rows: Iterator[Row]) -> tuple[int, int]:
+        """The names come first, or after pandas's row numbers, or last."""
+        lines = [cells for _, cells in islice(rows, _FIRST_LINES) if cells[1:]]
+        return max(((score(lines, column), column) for column in (0, 1, -1)), key=itemgetter(0))
+
+    delimiter, column = find_delimiter(path, text, index, judge, "columns of numbers")
+    numeric = slice(None, -1) if column < 0 else slice(column + 1, None)
+    header = None
+    names: list[str] = []
+    values: list[np.ndarray] = []
+    for line, cells in split_rows(path, text, delimiter):
+        name = cells[column] if cells[1:] else ""
+        if index.matches(name):
+            numbers = cells[numeric]
+            if delimiter != ",":
+                numbers = [cell.replace(",", ".") for cell in numbers]
+            if not names:
+                _refuse_labels(header or [], path)
+            names.append(name)
+            values.append(_numbers(numbers, len(values[0]) if values else None, path, line))
+        elif not values and not is_image(name) and any(cells[1:]):
+            header = cells[numeric]
     table = np.stack(values)
     titles = (header or [])[: table.shape[1]]
     dropped = [j for j, title in enumerate(titles) if _ROW_NUMBERS.fullmatch(title)]
@@ -83,7 +74,7 @@ def _refuse_labels(header: list[str], path: Path) -> None:
 
 
 def _numbers(cells: list[str], expected: int | None, path: Path, line: int) -> np.ndarray:
-    while cells and not cells[-1].strip():
+    while cells and not cells[-1]:
         cells.pop()
     require(
         cells and expected in (None, len(cells)),

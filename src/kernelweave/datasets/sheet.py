@@ -1,21 +1,19 @@
 """A table as a person saved it -> its header and the rows that name an image."""
 
-import csv
-import io
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+from kernelweave.datasets.delimited import Row, find_delimiter
 from kernelweave.datasets.image_index import ImageIndex, ends_with, plain_path
 from kernelweave.datasets.listing import is_image
-from kernelweave.datasets.text import DELIMITERS, read_text
+from kernelweave.datasets.text import read_text
 from kernelweave.errors import InputError, require
 
 _IMAGE_HEADER = re.compile(r"(image|img|photo|picture|file)?[ _-]?(s|name|path|file|id)?")
-
-Row = tuple[int, list[str]]  # line number, cells
 
 
 @dataclass(frozen=True)
@@ -98,42 +96,18 @@ def _split(path: Path, index: ImageIndex) -> tuple[list[Row], list[int]]:
     """The rows, under the delimiter that reveals most images, and the columns that name many."""
     text = unicodedata.normalize("NFC", read_text(path))
     require(text.strip(), f"{path} is empty.")
-    best: tuple[list[Row], list[int]] = ([], [0])
-    broken = None
-    for delimiter in filter(text.__contains__, DELIMITERS):
-        try:
-            rows = _parse(path, text, delimiter)
-        except InputError as error:  # quotes that are wrong for one delimiter may suit another
-            broken = error
-            continue
+
+    def judge(lines: Iterator[Row]) -> tuple[int, tuple[list[Row], list[int]]]:
+        rows = list(lines)
         hits = [
             sum(1 for cell in set(column) if index.matches(cell))
             for column in zip_longest(*(cells for _, cells in rows), fillvalue="")
         ]
-        if len(hits) > 1 and max(hits) > max(best[1]):
-            best = rows, hits
-    rows, hits = best
-    if not rows:
-        raise broken or InputError(
-            f"{path}: no column names an image in {index.folder}, such as {index.names[0]!r}. "
-            "The table needs a column of image names and one of labels, separated by commas, "
-            "semicolons or tabs. If it has them, check the image folder."
-        )
+        return max(hits) if len(hits) > 1 else 0, (rows, hits)
+
+    _, (rows, hits) = find_delimiter(path, text, index, judge, "one of labels")
     padded = [(line, cells + [""] * (len(hits) - len(cells))) for line, cells in rows]
     return padded, [j for j, count in enumerate(hits) if 2 * count > max(hits)]
-
-
-def _parse(path: Path, text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows, line = [], 1
-    try:
-        for raw in reader:
-            if any(cells := list(map(str.strip, raw))):
-                rows.append((line, cells))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Check the quotes in this row.") from error
-    return rows
 
 
 def _names_image(cells: list[str], candidates: list[int], index: ImageIndex) -> bool:

@@ -6,8 +6,6 @@ from pathlib import Path
 from kernelweave.datasets.listing import entries
 from kernelweave.errors import InputError, require
 
-DELIMITERS = "\t;,"  # of tables
-
 
 def read_text(path: Path) -> str:
     try:
