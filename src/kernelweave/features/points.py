@@ -66,9 +66,9 @@ class Feature(Protocol):
 
     `gives`: VECTORS or MATRIX, where it is not POINTS.
     `batch` and `describe_batch(images)`: for several images at once.
-    `read(paths)`: in place of the two below, where the values are in a file.
-    `own_files()`: the user's files behind it. Raises InputError if the feature cannot run.
-    `fetch()`, `at(folder)` and `pinned()`: for a model that may need a download.
+
+    One whose values are in a user's file derives from `own_files.FeatureFile`, and one that needs a
+    pretrained network from `embedding.Embedding`.
     """
 
     @property

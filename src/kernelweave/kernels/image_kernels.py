@@ -11,7 +11,9 @@ from tqdm import tqdm
 
 from kernelweave.errors import require
 from kernelweave.features.codebook import Encoder
+from kernelweave.features.embedding import Embedding
 from kernelweave.features.extract import extract
+from kernelweave.features.own_files import FeatureFile
 from kernelweave.features.points import POINTS, Feature, Points
 from kernelweave.kernels.family import Family
 from kernelweave.threads import blocks
@@ -37,7 +39,7 @@ class ImageKernel:
     @property
     def is_from_file(self) -> bool:
         """Then it cannot be computed for an image that the file lacks."""
-        return hasattr(self.view.feature, "read")
+        return isinstance(self.view.feature, FeatureFile)
 
 
 def family_kernels(name: str, view: View, family: Family) -> tuple[ImageKernel, ...]:
@@ -133,11 +135,13 @@ class KernelBank:
 def _pinned(kernel: ImageKernel) -> ImageKernel:
     """A pretrained model that changed after training would give wrong scores."""
     feature = kernel.view.feature
-    return replace(kernel, view=View(feature.pinned())) if hasattr(feature, "pinned") else kernel
+    if isinstance(feature, Embedding):
+        return replace(kernel, view=View(feature.pinned()))
+    return kernel
 
 
 def _extracted(feature: Feature, images: Images, n_jobs: int, progress: bool) -> Iterator[Points]:
-    if hasattr(feature, "read"):
+    if isinstance(feature, FeatureFile):
         yield feature.read([Path(str(image)) for image in images])
         return
     for run in tqdm(

@@ -17,6 +17,7 @@ def run(
     blocks: int,
     model: Path | None = None,
 ) -> None:
+    # To import Embedding here would rerun every feature whenever PyTorch is upgraded.
     if model and hasattr(feature, "at"):
         feature = feature.at(model)
     paths = [folder / path for path in load(images)["paths"]]

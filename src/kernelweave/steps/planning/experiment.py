@@ -11,6 +11,8 @@ from kernelweave.evaluation.protocol import Protocol
 from kernelweave.evaluation.rows import Candidate, Row, candidates_of, rows_of
 from kernelweave.features import FEATURES
 from kernelweave.features.codebook import Codebook
+from kernelweave.features.embedding import Embedding
+from kernelweave.features.own_files import FeatureFile
 from kernelweave.kernels import FAMILIES
 from kernelweave.kernels.image_kernels import ImageKernel, View, family_kernels
 from kernelweave.solvers import METHODS
@@ -62,7 +64,7 @@ class Experiment:
     def check_features(self) -> None:
         """Those that need a user's files, or an extra, say so before any long work."""
         for feature in dict.fromkeys(kernel.view.feature for kernel in self.kernels):
-            if hasattr(feature, "own_files"):
+            if isinstance(feature, FeatureFile | Embedding):
                 with located(f"experiments.{self.name}.features: "):
                     feature.own_files()
 

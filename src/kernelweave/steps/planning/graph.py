@@ -9,6 +9,8 @@ from typing import Any, Literal
 from kernelweave.evaluation import PROTOCOLS
 from kernelweave.evaluation.rows import compete
 from kernelweave.features import FEATURES
+from kernelweave.features.embedding import Embedding
+from kernelweave.features.own_files import FeatureFile
 from kernelweave.features.points import Feature
 from kernelweave.kernels import FAMILIES
 from kernelweave.kernels.family import Family
@@ -132,9 +134,9 @@ class Graph:
     def descriptors(self, feature: Feature) -> list[Job]:
         arguments = {"images": self._data.images, "folder": self._data.folder, "feature": feature}
         label = type_name(FEATURES, feature)
-        if hasattr(feature, "read"):
+        if isinstance(feature, FeatureFile):
             return [self._of_own_files("read_own_file", label, arguments)]
-        if hasattr(feature, "fetch"):
+        if isinstance(feature, Embedding):
             arguments["model"] = self._of_own_files("fetch_model", label, {"feature": feature})
         return self._in_blocks("extract", label, arguments, self._data.config.chunks)
 
