@@ -88,6 +88,15 @@ def test_grid_search_and_calibration(precomputed, table, kernels):
     assert np.mean(probabilities.argmax(axis=1) == y[:30]) > 0.85
 
 
+@pytest.mark.parametrize("make", ESTIMATORS)
+def test_threads_and_progress_change_no_result(make, table, capsys):
+    X, y = table
+    quiet = make().fit(X, y)._scores(X)
+    assert capsys.readouterr().err == ""
+    assert_array_equal(make(n_jobs=3, progress=True).fit(X, y)._scores(X), quiet)
+    assert "Kernels" in capsys.readouterr().err
+
+
 def test_clone_and_pickle_keep_a_kernel_list(table):
     X, y = table
     model = MKLClassifier([Kernel("rbf", np.arange(3), width=2), ("poly", slice(3, 6))]).fit(X, y)

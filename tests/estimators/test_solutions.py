@@ -9,8 +9,6 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.svm import SVC, SVR
 
 from kernelweave import (
-    AlignmentMKLClassifier,
-    LeaveOneOutMKLClassifier,
     LPBetaClassifier,
     MKLClassifier,
     MKLRegressor,
@@ -18,13 +16,6 @@ from kernelweave import (
 )
 
 RAW = {"kernels": "precomputed", "normalize": None, "tol": 1e-7}
-CLASSIFIERS = [
-    MKLClassifier,
-    PerSampleMKLClassifier,
-    LeaveOneOutMKLClassifier,
-    AlignmentMKLClassifier,
-    LPBetaClassifier,
-]
 
 
 @pytest.mark.parametrize("p", [1, 1 + 1e-9, 4 / 3, 2, 1e300, np.inf])
@@ -143,15 +134,6 @@ def test_the_path_finds_that_one_kernel_in_many_matters():
     model = MKLClassifier([("rbf", j) for j in range(30)], p=[np.inf, 1], cv=3)
     assert model.fit(X, np.abs(X[:, 7]) > 0.7).p_ == 1
     assert model.weights_.argmax() == 7 and model.cv_scores_.shape == (2, 3)
-
-
-@pytest.mark.parametrize("make", [*CLASSIFIERS, MKLRegressor])
-def test_threads_and_progress_change_no_result(make, table, capsys):
-    X, y = table
-    quiet = make().fit(X, y)._scores(X)
-    assert capsys.readouterr().err == ""
-    assert_array_equal(make(n_jobs=3, progress=True).fit(X, y)._scores(X), quiet)
-    assert "Kernels" in capsys.readouterr().err
 
 
 def test_stopping_early_warns(kernels):

@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 
 from kernelweave.evaluation.cross_validation import CrossValidation
 from kernelweave.evaluation.holdout import Holdout
+from kernelweave.evaluation.protocol import Layout, Trial
 from kernelweave.evaluation.raw_kernels import RawKernel
 from kernelweave.evaluation.rows import Candidate, Row
 from kernelweave.evaluation.tabulate import tabulate
@@ -18,6 +19,7 @@ from kernelweave.solvers.leave_one_out import LeaveOneOut
 from kernelweave.solvers.lp import Lp
 from kernelweave.solvers.per_sample import PerSample
 from kernelweave.solvers.per_sample_printed import PerSamplePrinted
+from kernelweave.solvers.problem import Problems
 
 N = 120
 FOLD_OF = np.arange(N) % 3
@@ -119,3 +121,24 @@ def test_holdout_scores_equal_an_svm_that_saw_only_the_training_images(dataset_o
     svm = SVC(kernel="precomputed", tol=1e-8).fit(mixed[trial.train], labels[trial.train, 2])
     expected = svm.decision_function(mixed[trial.test])
     np.testing.assert_allclose(outcome.scores[:, 2], expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("method", [Lp(1.25), Lp(2, shared=True), Average()], ids=repr)
+def test_folds_score_as_if_each_were_fitted_alone(method, tmp_path):
+    labels, distances = make_task(exclusive=False)
+    stack = np.array([np.exp(-d / d.mean()) for d in distances])
+    np.save(tmp_path / "stack.npy", stack)
+    images = np.arange(N)
+    mapped, layout = np.load(tmp_path / "stack.npy", mmap_mode="r"), Layout(images, images, images)
+    raw = {str(m): RawKernel([mapped[m]], False, layout) for m in range(3)}
+    trials = [
+        Trial(80, k, np.arange(1 + k % 2), images, images[images % 3 != k], images[k::3])
+        for k in range(3)
+    ]
+    outcomes = run_trials(method, raw, labels, trials, exclusive=False, normalize=None)
+    for trial, outcome in zip(trials, outcomes, strict=True):
+        signs = 2 * labels.T[trial.concepts] - 1
+        costs = np.isin(images, trial.train) * np.ones(signs.shape)
+        alone = method.fit(stack, Problems(signs, costs))
+        np.testing.assert_array_equal(outcome.weights, alone.weights)
+        np.testing.assert_allclose(outcome.scores, alone.decision(stack[:, trial.test]), atol=1e-5)

@@ -10,12 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.svm import SVC, SVR
 
 from kernelweave.errors import InputError
-from kernelweave.evaluation.protocol import Layout, Trial
-from kernelweave.evaluation.raw_kernels import RawKernel
-from kernelweave.evaluation.training import run_trials
-from kernelweave.solvers.arena import Arena
 from kernelweave.solvers.fixed_weights import Average, Single, Uniform, solve_fixed
-from kernelweave.solvers.kernel_rows import Kernels, RowCache, prefetch
 from kernelweave.solvers.l1 import L1
 from kernelweave.solvers.lp import Lp
 from kernelweave.solvers.problem import Problems
@@ -249,22 +244,6 @@ def test_problems_that_begin_late_get_the_same_answer(monkeypatch):
     assert_same(together, Lp(1).fit(stack, problems))
 
 
-@pytest.mark.parametrize("coarse", [False, True])
-def test_a_cache_that_outgrows_its_table_keeps_its_rows(coarse):
-    stack, weights = centred(task(n=400)[0]), np.array([0.5, 0, 2, 1])
-    order = np.random.default_rng(0).permutation(400)
-    cache = RowCache(Kernels(stack), weights, order[:50], 20, Arena(2**20), coarse)
-    prefetch([(cache, np.arange(0, 50, 3))])
-    prefetch([(cache, cache.extend(order[50:300]))], n_jobs=2)
-    slots, _, table = cache.arrays()[4:7]
-    known = np.flatnonzero(slots >= 0)
-    expected = np.tensordot(weights, stack, 1)[np.ix_(order[known], order[:300])]
-    assert len(known) == 17 + 250
-    np.testing.assert_allclose(
-        table[slots[known], :300] * cache.unit, expected, atol=1e-6 + coarse * cache.unit
-    )
-
-
 @pytest.mark.parametrize("p", [1, 2])
 @pytest.mark.parametrize(("C", "tol"), [(1, 1e-3), (1, 1e-7), (1000, 1e-5)])
 def test_coarse_working_sets_reach_any_tolerance(p, C, tol, monkeypatch):
@@ -274,26 +253,6 @@ def test_coarse_working_sets_reach_any_tolerance(p, C, tol, monkeypatch):
     coarse = check_gaps(stack, problems, Lp(p, C, tol), p)
     assert coarse.converged.all()
     assert C > 1 or (coarse.dual_coef != fine.dual_coef).any()
-
-
-@pytest.mark.parametrize("method", [Lp(1.25), Lp(2, shared=True), Average()], ids=repr)
-def test_folds_score_as_if_each_were_fitted_alone(method, tmp_path):
-    stack, y, _ = task(n=90)
-    np.save(tmp_path / "stack.npy", stack)
-    images, labels = np.arange(90), (y.T > 0).astype(np.int8)
-    mapped, layout = np.load(tmp_path / "stack.npy", mmap_mode="r"), Layout(images, images, images)
-    raw = {str(m): RawKernel([mapped[m]], False, layout) for m in range(4)}
-    trials = [
-        Trial(60, k, np.arange(1 + k % 2), images, images[images % 3 != k], images[k::3])
-        for k in range(3)
-    ]
-    outcomes = run_trials(method, raw, labels, trials, exclusive=False, normalize=None)
-    for trial, outcome in zip(trials, outcomes, strict=True):
-        signs = 2 * labels.T[trial.concepts] - 1
-        costs = np.isin(images, trial.train) * np.ones(signs.shape)
-        alone = method.fit(stack, Problems(signs, costs))
-        np.testing.assert_array_equal(outcome.weights, alone.weights)
-        np.testing.assert_allclose(outcome.scores, alone.decision(stack[:, trial.test]), atol=1e-5)
 
 
 def test_working_sets_smaller_than_the_support(monkeypatch):

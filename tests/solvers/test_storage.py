@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kernelweave.solvers.arena import Arena
-from kernelweave.solvers.kernel_rows import Kernels
+from kernelweave.solvers.kernel_rows import Kernels, RowCache, prefetch
 
 
 @pytest.mark.parametrize("n", [1, 63, 64, 203])
@@ -28,3 +28,20 @@ def test_an_arena_lends_no_place_twice():
     address = first.ctypes.data
     del first
     assert arena.table(5, 50, kind).values.ctypes.data == address
+
+
+@pytest.mark.parametrize("coarse", [False, True])
+def test_a_cache_that_outgrows_its_table_keeps_its_rows(coarse):
+    views = np.random.default_rng(0).uniform(-0.5, 0.5, (4, 400, 3)).astype(np.float32)
+    stack, weights = views @ views.mT, np.array([0.5, 0, 2, 1])
+    order = np.random.default_rng(0).permutation(400)
+    cache = RowCache(Kernels(stack), weights, order[:50], 20, Arena(2**20), coarse)
+    prefetch([(cache, np.arange(0, 50, 3))])
+    prefetch([(cache, cache.extend(order[50:300]))], n_jobs=2)
+    slots, _, table = cache.arrays()[4:7]
+    known = np.flatnonzero(slots >= 0)
+    expected = np.tensordot(weights, stack, 1)[np.ix_(order[known], order[:300])]
+    assert len(known) == 17 + 250
+    np.testing.assert_allclose(
+        table[slots[known], :300] * cache.unit, expected, atol=1e-6 + coarse * cache.unit
+    )
