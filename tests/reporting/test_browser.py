@@ -28,9 +28,11 @@ def check_page(report, scratch):
     command = [CHROMIUM, "--headless", "--disable-gpu", "--no-first-run", *OFFLINE]
     command += [f"--user-data-dir={scratch / 'profile'}", "--enable-logging=stderr"]
     command += [f"--screenshot={scratch / 'page.png'}", "--window-size=1400,12000"]
+    # Otherwise, a frame may be drawn before its images are decoded.
+    command += ["--disable-checker-imaging", "--run-all-compositor-stages-before-draw"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         command.append("--no-sandbox")
-    run = subprocess.run([*command, page.as_uri()], capture_output=True, check=True, timeout=120)
+    run = subprocess.run([*command, page.as_uri()], capture_output=True, check=True, timeout=600)
 
     assert b":CONSOLE" not in run.stderr  # where a blocked or failed load is reported
     screen = Image.open(scratch / "page.png").convert("RGB").tobytes()

@@ -10,6 +10,8 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).parents[2]
+# Other tests fill the caches of Numba and Python meanwhile, under names that soon vanish.
+BEING_WRITTEN = shutil.ignore_patterns("*.tmp.*", "*.pyc.*")
 
 
 class Project:
@@ -18,17 +20,17 @@ class Project:
     def __init__(self, folder, config):
         self.folder, self.config = folder, config
         for part in ("src", "workflow", "config", "profiles", "envs"):
-            shutil.copytree(ROOT / part, folder / part)
+            shutil.copytree(ROOT / part, folder / part, ignore=BEING_WRITTEN)
         shutil.copy(ROOT / "Snakefile", folder)
 
-    def start(self, *arguments, cores=2, **options):
+    def start(self, *arguments, cores=2, stdout=subprocess.PIPE, **options):
         (self.folder / "mine.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
         command = [sys.executable, "-m", "snakemake", *arguments]
         return subprocess.Popen(
             [*command, "--cores", str(cores), "--configfile", "mine.yaml"],
             cwd=self.folder,
             env=os.environ | {"PYTHONPATH": str(self.folder / "src")},
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=subprocess.STDOUT,
             text=True,
             **options,

@@ -26,6 +26,16 @@ CONFIG = {
     },
 }
 
+# However late a kill comes, the run has not ended: its last job waits with its draft written.
+HOLD_THE_REPORT = """
+def run(*arguments, write=run, **settings):
+    import time
+
+    write(*arguments, **settings)
+    while Path("hold").exists():
+        time.sleep(0.1)
+"""
+
 
 def outputs(project):
     return list(project.folder.glob("results/work/*/demo_objects-*[0-9a-f].pkl"))
@@ -46,16 +56,23 @@ def undisturbed(new_project):
 
 def kill_after(project, finished):
     """SIGKILL Snakemake and its jobs, once so many outputs exist and another is being written."""
-    stale = drafts(project)
-    with project.start("mine", start_new_session=True) as process:
-        while len(outputs(project)) < finished or drafts(project) <= stale:
-            assert process.poll() is None, process.stdout.read()
-            time.sleep(0.002)
-        os.killpg(process.pid, signal.SIGKILL)
+    stale, log = drafts(project), project.folder / "killed.log"  # an unread pipe would fill up
+    deadline = time.monotonic() + 600
+    with log.open("w") as out, project.start("mine", stdout=out, start_new_session=True) as process:
+        try:
+            while len(outputs(project)) < finished or drafts(project) <= stale:
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.002)
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_kills_at_ten_points_of_a_run_on_two_cores(new_project, undisturbed):
     project, total = new_project(CONFIG), len(outputs(undisturbed))
+    with (project.folder / "src/kernelweave/steps/report.py").open("a") as step:
+        step.write(HOLD_THE_REPORT)
+    (project.folder / "hold").touch()
     for point in range(10):
         kill_after(project, total * point // 9)
         assert not (project.folder / "results/mine/summary.csv").exists()
@@ -64,12 +81,16 @@ def test_kills_at_ten_points_of_a_run_on_two_cores(new_project, undisturbed):
             project.run("--unlock")
         else:
             shutil.rmtree(project.folder / ".snakemake/locks")  # all that --unlock does
+    (project.folder / "hold").unlink()
     project.run("mine")
     assert project.tables("mine") == undisturbed.tables("mine")
     assert not drafts(project)
 
 
-def test_a_disk_that_fills_up(new_project, undisturbed):
+def test_a_disk_that_fills_up(new_project, undisturbed, monkeypatch):
+    # Python 3.11 would leave cut-off bytecode in the environment that all tests share.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, resource.RLIM_INFINITY))
 
