@@ -33,8 +33,8 @@ def synthetic(n, n_kernels):
     return stack, np.where(signal > 0, 1, -1)
 
 
-def fit(stack, y, **settings):
-    model = MKLClassifier("precomputed", normalize=None, tol=TOL, **settings)
+def fit(stack, y, normalize=None, **settings):
+    model = MKLClassifier("precomputed", normalize=normalize, tol=TOL, **settings)
     return model.fit(stack.transpose(1, 2, 0), y)
 
 

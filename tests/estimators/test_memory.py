@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import KernelCenterer
 
-from kernelweave import InputError, MKLClassifier
+from kernelweave import InputError, MKLClassifier, MKLRegressor
 from kernelweave.kernels.memory import LIMIT_VARIABLE, check_kernel_memory
 
 
@@ -34,10 +35,32 @@ def fit_raw(stack, y):
     return MKLClassifier("precomputed", normalize=None).fit(stack.transpose(1, 2, 0), y)
 
 
-def test_a_kernel_major_memory_map_is_not_copied(large, monkeypatch):
+@pytest.mark.parametrize("normalize", [None, "center"])
+def test_a_kernel_major_memory_map_is_not_copied(normalize, large, monkeypatch):
     monkeypatch.setenv(LIMIT_VARIABLE, "0.001")
     stack = np.load(large[0], mmap_mode="r")
-    assert peak_bytes(lambda: fit_raw(stack, large[1])) < stack.nbytes / 2
+    model = MKLClassifier("precomputed", normalize=normalize)
+    assert peak_bytes(lambda: model.fit(stack.transpose(1, 2, 0), large[1])) < stack.nbytes / 2
+
+
+@pytest.mark.parametrize("estimator", [MKLClassifier, MKLRegressor])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e10, 3), (1e-60, 0), (1, 1e7)])
+def test_normalising_without_a_copy_equals_normalising_beforehand(estimator, scale, offset):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    y = np.digitize(X[:60, 0] + X[:60, 1] ** 2, [0, 1])
+    raw = np.array([rbf_kernel(column[:, None], column[:60, None]) for column in X.T])
+    centred = np.array([KernelCenterer().fit(K[:60]).transform(K) for K in raw])
+    centred /= centred.diagonal(0, 1, 2).mean(axis=1)[:, None, None]
+    raw[1] = (raw[1] + offset) * scale
+    fits = []
+    for stack, normalize in (raw, "center"), (centred, None):
+        train = np.ascontiguousarray(stack[:, :60]).transpose(1, 2, 0)
+        train.flags.writeable = False
+        model = estimator("precomputed", p=[1.25, 2], cv=2, normalize=normalize, tol=1e-7)
+        predict = getattr(model.fit(train, y), "decision_function", model.predict)
+        fits.append((model.weights_, model.cv_scores_, predict(stack[:, 60:].transpose(1, 2, 0))))
+    for ours, expected in zip(*fits, strict=True):
+        assert_allclose(ours, expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("normalize", [None, "center"])

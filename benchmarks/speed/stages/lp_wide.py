@@ -40,7 +40,18 @@ def corel(inputs):
     model = svm.fit(stack, y)
     yield prediction(f"{name}, transposed", stack, y, model)
     yield prediction(f"{name}, C-ordered", interleaved, y, model)
-    yield mapped_memory(name, stack, y)
+    for layout, kernels in {"transposed": stack, "C-ordered": interleaved}.items():
+        ours, normalised = timed(partial(svm.fit, kernels, y, normalize="center"))
+        case, checked = f"{name}, {layout}, normalised", same_scores(stack, normalised, model)
+        yield Comparison(WORK, case, ours, svm.SVC_ON_MEAN, svc[1], checked)
+    yield mapped_memory(name, stack, y, model)
+
+
+def same_scores(stack, normalised, model):
+    """The stack has unit variance already, so normalising it again must change nothing."""
+    K = stack.transpose(1, 2, 0)[::10]
+    difference = np.abs(normalised.decision_function(K) - model.decision_function(K)).mean()
+    return agree(difference, 0.02, "mean difference from the scores without normalisation")
 
 
 def sizes():
@@ -78,15 +89,15 @@ def proteins(folder):
     return Comparison(WORK, case, ours, f"{svm.SVC_ON_MEAN}, for each class", theirs, checked)
 
 
-def mapped_memory(case, stack, y):
+def mapped_memory(case, stack, y, model):
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder) / "stack.npy", stack)
         mapped = np.load(Path(folder) / "stack.npy", mmap_mode="r")
         tracemalloc.start()
-        model = svm.fit(mapped, y)
+        normalised = svm.fit(mapped, y, normalize="center")
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    work, checked = "allocated by a fit on a memory map", svm.check_model(stack, y, model)
+    work, checked = "allocated by a fit on a memory map", same_scores(stack, normalised, model)
     return Comparison(work, case, peak / 1e6, "the stack", stack.nbytes / 1e6, checked, "MB")
 
 

@@ -20,6 +20,7 @@ from kernelweave.estimators.targets import read_sample_weight, read_targets
 from kernelweave.estimators.training_rows import TrainingRows
 from kernelweave.kernels.checks import check_finite
 from kernelweave.kernels.normalise import Normalization
+from kernelweave.solvers.lp import Lp
 from kernelweave.solvers.problem import Solution
 from kernelweave.threads import blocks, thread_map
 
@@ -35,6 +36,7 @@ class TrainingData(NamedTuple):
     rows: TrainingRows
     y: np.ndarray  # as the user gave it
     names: list[str]  # of the kernels
+    scales: np.ndarray | None  # of the kernels, where the solver is to apply them
 
 
 class BaseMKL(BaseEstimator, ABC):
@@ -56,7 +58,7 @@ class BaseMKL(BaseEstimator, ABC):
     def _solve(
         self, method: Any, stack: np.ndarray, targets: np.ndarray, costs: np.ndarray, **options: Any
     ) -> Solution:
-        """`options` are the solver's n_jobs and progress."""
+        """`options` are the solver's n_jobs, progress and any scales."""
 
     def _tune(self, method: Any, data: TrainingData, seed: int) -> Any:
         """The solver with any setting that is chosen on the training data."""
@@ -76,7 +78,8 @@ class BaseMKL(BaseEstimator, ABC):
         for name in [name for name in vars(self) if name.endswith("_") or name == "_solution"]:
             delattr(self, name)
         seed, n_jobs = self._seed(), self._threads()
-        method, source = self._method(seed), self._source()
+        method = self._method(seed)
+        source = self._source(solver_scales=isinstance(method, Lp))
         X = source.read_training(self, X)
         y = read_targets(y, X.shape[0])
         sample_weight = read_sample_weight(sample_weight, len(y))
@@ -86,13 +89,17 @@ class BaseMKL(BaseEstimator, ABC):
         stack = source.fit(X, rows, n_jobs, self.progress)
         _check_spreads(stack, source.names, self.normalize)
 
-        data = TrainingData(stack, targets, factors, rows, y, source.names)
+        data = TrainingData(stack, targets, factors, rows, y, source.names, source.scales)
         method = self._tune(method, data, seed)
         costs = factors * rows.weights()
-        solution = self._solve(method, stack, targets, costs, n_jobs=n_jobs, progress=self.progress)
+        options: dict[str, Any] = {"n_jobs": n_jobs, "progress": self.progress}
+        if data.scales is not None:
+            options["scales"] = data.scales
+        solution = self._solve(method, stack, targets, costs, **options)
         _check_finite_solution(solution, stack, source.names)
         if isinstance(source, PrecomputedKernels):
             source.check_support(X, solution.dual_coef)
+            solution = source.centred(solution)
         self._warn_unless_converged(solution.converged, f"the gap is {solution.gap.max():.2g}")
         self._publish(solution, rows)
         self.kernel_names_ = np.array(source.names, object)
@@ -118,13 +125,13 @@ class BaseMKL(BaseEstimator, ABC):
         )
         return np.concatenate(parts)
 
-    def _source(self) -> FeatureKernels | PrecomputedKernels:
+    def _source(self, solver_scales: bool) -> FeatureKernels | PrecomputedKernels:
         require(
             self.normalize in ("center", "variance", "trace", None),
             f"normalize must be 'center', 'variance', 'trace' or None, not {self.normalize!r}.",
         )
         if self._is_precomputed():
-            return PrecomputedKernels(self.normalize)
+            return PrecomputedKernels(self.normalize, solver_scales)
         return FeatureKernels(parse_kernels(self.kernels), self.normalize)
 
     def _is_precomputed(self) -> bool:

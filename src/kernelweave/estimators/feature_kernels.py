@@ -26,6 +26,7 @@ class FeatureKernels:
         self.specs = specs
         self.normalize = normalize
         self.names = [spec.label for spec in specs]
+        self.scales = None  # these kernels are normalised as they are computed
 
     def read_training(self, estimator: Any, X: Any) -> Any:
         """Return the columns that some kernel uses. A DataFrame's others may hold anything."""

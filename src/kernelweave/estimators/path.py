@@ -61,14 +61,16 @@ class BaseLpMKL(BaseMKL):
 
     def _cross_validate(self, path: list[Lp], data: TrainingData, seed: int) -> np.ndarray:
         """(n_p, n_folds) scores."""
-        stack, targets, factors, rows, y, names = data
+        stack, targets, factors, rows, y, names, scales = data
         # Held-out scores read entries that no solver does.
         for block, name in zip(stack, names, strict=True):
             check_finite(block, name)
 
         def score(task: tuple[Lp, Fold]) -> tuple[float, np.ndarray]:
             method, (train, test) = task
-            solution = self._solve(method, stack, targets, factors * train)
+            solution = self._solve(method, stack, targets, factors * train, scales=scales)
+            if scales is not None:
+                solution = replace(solution, weights=solution.weights * scales)
             held_out = np.flatnonzero(test)
             scores = solution.decision(stack)[held_out].T
             costs = factors[:, held_out] * test[held_out]

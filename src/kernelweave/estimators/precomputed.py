@@ -1,6 +1,7 @@
 """Kernels that the user computed: arrays of shape (n_samples, n_train, n_kernels)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,24 @@ from kernelweave.kernels.checks import (
 )
 from kernelweave.kernels.memory import check_kernel_memory
 from kernelweave.kernels.normalise import Normaliser, Normalization
+from kernelweave.solvers.problem import Solution
 from kernelweave.threads import blocks, thread_map
 
 # A larger stack that needs no copy is not read in full: that would take longer than the fit.
 _WHOLE_ENTRIES = 2**23
 _RUN_ENTRIES = 2**16
+_SCALE = 1e20
+_OFFSET = 32  # times its variance that a kernel's diagonal may be, if it is not to be centred
 _GROUP = 16  # interleaved kernels that share a cache line
 _AXES = "Precomputed kernels have the shape (n_samples, n_train, n_kernels)"
 _TRANSPOSE = " For a stack with the kernels first, pass np.asarray(stack).transpose(1, 2, 0)."
 
 
 class PrecomputedKernels:
-    def __init__(self, normalize: Normalization) -> None:
-        self.normalize = normalize
+    def __init__(self, normalize: Normalization, solver_scales: bool) -> None:
+        """`solver_scales`: the solver takes `scales`, and centring would not change its answer."""
+        self.normalize, self.solver_scales = normalize, solver_scales
+        self.scales: np.ndarray | None = None
 
     def read_training(self, estimator: Any, X: Any) -> np.ndarray:
         validate_data(estimator, X, skip_check_array=True)
@@ -62,25 +68,42 @@ class PrecomputedKernels:
         return TrainingRows.unchanged(sample_weight)
 
     def fit(self, X: np.ndarray, rows: TrainingRows, n_jobs: int, progress: bool) -> np.ndarray:
-        """Return the (n_kernels, n, n) training stack: a view of X where that is possible."""
-        stack, dtype = X.transpose(2, 0, 1), _float_type(X)
-        copy = self.normalize is not None or not stack.flags.c_contiguous or stack.dtype != dtype
-        if copy:
-            check_kernel_memory(len(stack), len(X), len(X), dtype.itemsize)
-            stack = _kernels_first(X, n_jobs)
+        """Return the (n_kernels, n, n) training stack: a view of X where that is possible.
+
+        If this sets `scales`, the stack is not normalised: the solver must apply them, and its
+        solution must go through `centred`.
+        """
+        stack, shares = X.transpose(2, 0, 1), rows.shares()
+        copy = not stack.flags.c_contiguous or stack.dtype != _float_type(X)
+        if copy := copy or (self.normalize is not None and not self.solver_scales):
+            stack = _training_copy(X, n_jobs)
         self.integers = X.dtype.kind != "f"
-        whole = copy or stack.size <= _WHOLE_ENTRIES or len(X) <= WHOLE_SAMPLES
-        shares = rows.shares()
+        read = copy or self.normalize is not None
+        whole = read or stack.size <= _WHOLE_ENTRIES or len(X) <= WHOLE_SAMPLES
 
         def prepare(m: int) -> Normaliser:
             check_kernel(stack[m], self.names[m], whole=whole, integers=self.integers)
-            return Normaliser.fit_transform(stack[m], self.normalize, shares=shares)
+            return Normaliser.fit(stack[m], self.normalize, shares)
 
         label, each = "Preparing kernels" if progress else None, range(len(stack))
-        self.normalisers = (
-            thread_map(prepare, each, n_jobs, label) if copy else [*map(prepare, each)]
-        )
+        self.normalisers = thread_map(prepare, each, n_jobs if read else 1, label)
+        if self.normalize is None:
+            return stack
+        scales = np.array([normaliser.scale for normaliser in self.normalisers])
+        if self.solver_scales and _scale_safely(stack, scales):
+            self.scales = scales
+            return stack
+        stack = stack if copy else _training_copy(X, n_jobs)
+        thread_map(lambda m: self.normalisers[m].transform(stack[m]), each, n_jobs)
         return stack
+
+    def centred(self, solution: Solution) -> Solution:
+        """Coefficients that sum to 0 make centring a shift of all scores, here of the intercept."""
+        if self.scales is None or self.normalize != "center":
+            return solution
+        means = np.array([normaliser.column_means for normaliser in self.normalisers], float)
+        shifts = solution.weights * self.scales * (solution.dual_coef @ means.T)
+        return replace(solution, intercept=solution.intercept + shifts.sum(axis=1))
 
     def check_support(self, X: np.ndarray, dual_coef: np.ndarray) -> None:
         """Back the sampled checks by testing the samples that the solution leans on most."""
@@ -100,6 +123,17 @@ class PrecomputedKernels:
                 block = np.array(raw, _float_type(X), copy=copy, order="C")
                 check_finite(block, self.names[m])
                 yield self.normalisers[m].transform(block)
+
+
+def _scale_safely(stack: np.ndarray, scales: np.ndarray) -> bool:
+    """Whether the solver's float32 can hold the scales, and the kernels without centring."""
+    sizes = np.abs(stack.diagonal(0, 1, 2)).mean(axis=1, dtype=float) * scales
+    return bool(((scales > 1 / _SCALE) & (scales < _SCALE) & (sizes < _OFFSET)).all())
+
+
+def _training_copy(X: np.ndarray, n_jobs: int) -> np.ndarray:
+    check_kernel_memory(X.shape[2], len(X), len(X), _float_type(X).itemsize)
+    return _kernels_first(X, n_jobs)
 
 
 def _kernels_first(X: np.ndarray, n_jobs: int = 1) -> np.ndarray:

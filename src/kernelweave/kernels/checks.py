@@ -11,6 +11,7 @@ from kernelweave.threads import blocks
 # Definiteness costs n^3, so past this many samples it is tested on a subset.
 WHOLE_SAMPLES = 384
 SUBSET_SAMPLES = 64
+_RUN_ENTRIES = 2**17  # stay in cache from one product to the next
 _STRIPE = 8  # adjacent columns share a cache line
 _ASYMMETRY = 1e-4  # of the largest entry in the rows compared
 _NEGATIVE_EIGENVALUE = 1e-2  # of the kernel's variance: allows entries rounded to four digits
@@ -80,8 +81,12 @@ def _least_symmetric_row(block: np.ndarray) -> int:
     """A row where K v and K'v differ most, or are not finite, for a random v."""
     probe = np.random.default_rng(0).uniform(1, 2, len(block)).astype(block.dtype)
     probe[::2] *= -1
+    difference = np.zeros_like(probe)
     with np.errstate(invalid="ignore", over="ignore"):
-        return int(np.abs(block @ probe - probe @ block).argmax())
+        for rows in blocks(len(block), _RUN_ENTRIES // len(block) + 1):
+            difference[rows] += block[rows] @ probe
+            difference -= probe[rows] @ block[rows]
+    return int(np.abs(difference).argmax())
 
 
 def _check_symmetric(rows: np.ndarray, columns: np.ndarray, name: str) -> None:

@@ -1,6 +1,6 @@
 """Kernel widths and normalisation: learned on training data, applied to new data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -37,8 +37,21 @@ class Normaliser:
         shares: np.ndarray | None = None,
     ) -> Self:
         """Learn from a square training block, and turn that block into its kernel in place."""
-        no_centring = np.empty(0, block.dtype)
         width = (pair_mean(block, shares) or 1.0) if is_distance else 0.0
+        normaliser = cls.fit(block, normalize, shares, width)
+        replace(normaliser, width=0.0).transform(block)
+        return normaliser
+
+    @classmethod
+    def fit(
+        cls,
+        block: np.ndarray,
+        normalize: Normalization,
+        shares: np.ndarray | None,
+        width: float = 0.0,
+    ) -> Self:
+        """Only learn. With a `width`, though, the distances become a kernel in place."""
+        no_centring = np.empty(0, block.dtype)
         unscaled = cls(width, 1.0, no_centring)
         if normalize is None:
             unscaled.transform(block)
@@ -49,9 +62,7 @@ class Normaliser:
         diagonal = float(_row_means(block.diagonal(), shares))
         spread = diagonal if normalize == "trace" else diagonal - _mean(means, shares)
         scale = 1 / spread if spread > _CONSTANT[block.itemsize] * abs(diagonal) else 0.0
-        means = means if normalize == "center" else no_centring
-        cls(0.0, scale, means, shares).transform(block)
-        return cls(width, scale, means, shares)
+        return cls(width, scale, means if normalize == "center" else no_centring, shares)
 
     def transform(self, block: np.ndarray) -> np.ndarray:
         """Turn an (n_samples, n_train) block into its kernel in place, and return it."""

@@ -38,11 +38,12 @@ def solve_direct(
     max_iter: int = MAX_ITER,
     *,
     shared: bool = False,
+    scales: np.ndarray | None = None,
     n_jobs: int = 1,
     progress: bool = False,
 ) -> Solution:
-    """lp-MKL for each dual, or with `shared` for their sum."""
-    kernels = Kernels(stack)
+    """lp-MKL for each dual, or with `shared` for their sum. `scales` multiply the kernels."""
+    kernels = Kernels(stack, scales)
     groups = [duals] if shared else [[dual] for dual in duals]
     n_batches = n_jobs * -(-len(groups) // (n_jobs * _BATCH))
     batches = blocks(len(groups), -(-len(groups) // n_batches))

@@ -18,7 +18,7 @@ _REFRESH = 32  # most steps before the gradient catches up with the weights
 
 
 @_compiled
-def _five_terms(which: np.ndarray, factors: np.ndarray, t: np.int64) -> tuple:
+def _five_terms(which: np.ndarray, factors: np.ndarray, t: int) -> tuple:
     """Rows and factors from term t on. Past the end, the last row stands with a factor of 0."""
     last, zero = len(which) - 1, factors.dtype.type(0)
     return (

@@ -25,12 +25,13 @@ def _each(function: Callable, items: Sequence, n_jobs: int) -> None:
 
 
 class Kernels:
-    """A stack as the compiled loops take it, without a copy."""
+    """A stack as the compiled loops take it, without a copy. K_m is scales[m] * stack[m]."""
 
-    def __init__(self, stack: np.ndarray) -> None:
+    def __init__(self, stack: np.ndarray, scales: np.ndarray | None = None) -> None:
         self.count, self.n = stack.shape[:2]
+        self.scales = np.ones(self.count) if scales is None else scales
         self.rows = read_only(np.ascontiguousarray(stack).reshape(-1, self.n))
-        self.diagonals = np.array(stack.diagonal(axis1=1, axis2=2), np.float64)
+        self.diagonals = np.multiply(stack.diagonal(0, 1, 2), self.scales[:, None], order="C")
         self.sizes = np.abs(self.diagonals).mean(axis=1)
 
     def significant(self, weights: np.ndarray, share: float) -> np.ndarray:
@@ -46,6 +47,8 @@ class Kernels:
         out, multiply = np.empty((self.count, *steps.shape)), multiplier(steps)
         stack = self.rows.reshape(self.count, self.n, self.n)
         _each(lambda m: multiply(stack[m], out[m]), range(self.count), n_jobs)
+        if (self.scales != 1).any():
+            out *= self.scales[:, None, None]
         return out
 
 
@@ -72,7 +75,7 @@ class RowCache:
         self.diagonal = (np.trunc(diagonal) if coarse else diagonal).astype(np.float32)
         used = np.flatnonzero(weights)
         self._starts = used * kernels.n
-        self._factors = (weights[used] / self.unit).astype(np.float32)
+        self._factors = ((weights * kernels.scales)[used] / self.unit).astype(np.float32)
         self._slots = np.full(kernels.n, -1)
         self._filled = np.zeros(1, np.int64)
         self._dense = np.empty(kernels.n, np.float32)

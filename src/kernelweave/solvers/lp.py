@@ -1,6 +1,7 @@
 """lp-norm multiple kernel learning (Kloft et al., 2011)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,34 +33,17 @@ class Lp:
         """Whether no problem's result depends on the others."""
         return not self.shared
 
-    def fit(
-        self, stack: np.ndarray, problems: Problems, *, n_jobs: int = 1, progress: bool = False
-    ) -> Solution:
-        """Classification, with the hinge loss."""
-        return self._solve(stack, classification_duals(problems, self.C), n_jobs, progress)
+    def fit(self, stack: np.ndarray, problems: Problems, **options: Any) -> Solution:
+        """Classification, with the hinge loss. `options` are `n_jobs`, `progress` and `scales`."""
+        return self._solve(stack, classification_duals(problems, self.C), **options)
 
     def regress(
-        self,
-        stack: np.ndarray,
-        y: np.ndarray,
-        costs: np.ndarray,
-        epsilon: float,
-        *,
-        n_jobs: int = 1,
-        progress: bool = False,
+        self, stack: np.ndarray, y: np.ndarray, costs: np.ndarray, epsilon: float, **options: Any
     ) -> Solution:
         """Regression, with the loss max(0, |y - f| - epsilon). y, costs: (n_targets, n)."""
         require(0 <= epsilon < np.inf, f"epsilon must be finite and at least 0, not {epsilon}")
-        return self._solve(stack, regression_duals(y, costs, self.C, epsilon), n_jobs, progress)
+        return self._solve(stack, regression_duals(y, costs, self.C, epsilon), **options)
 
-    def _solve(self, stack: np.ndarray, duals: list[Dual], n_jobs: int, progress: bool) -> Solution:
-        return solve_direct(
-            stack,
-            duals,
-            self.p,
-            self.tol,
-            self.max_iter,
-            shared=self.shared,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
+    def _solve(self, stack: np.ndarray, duals: list[Dual], **options: Any) -> Solution:
+        settings = self.p, self.tol, self.max_iter
+        return solve_direct(stack, duals, *settings, shared=self.shared, **options)
