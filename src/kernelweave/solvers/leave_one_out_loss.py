@@ -55,7 +55,8 @@ class LeaveOneOutLoss:
         self.matrix = np.empty((size, size), stack.dtype)
 
         ones = np.ones((size, 1), stack.dtype)
-        means = self._inner_products(np.arange(len(stack)), ones, ones) / size**2
+        sums = self._inner_products(np.arange(len(stack)), ones, np.zeros(1, int), ones[0])
+        means = sums / size**2
         diagonals = stack[:, samples, samples].mean(axis=1, dtype=np.float64)
         self.kernels = np.flatnonzero(diagonals - means > _FLAT * np.abs(diagonals))
         self.means = means[self.kernels]
@@ -86,25 +87,28 @@ class LeaveOneOutLoss:
         left = factor.transposed_times(factor.times(by_score.T))
         roots = factor.transposed_times(factor.times_sparse(places, values, len(signs)))
         right = (residuals * (diagonal / 2)).astype(left.dtype).T
-        # That derivative is first @ second.T.
-        first = np.hstack([left, right, roots])
-        second = np.hstack([right, left, roots * -signs.astype(left.dtype)])
+        # That derivative is left @ right.T + right @ left.T - (roots * signs) @ roots.T.
+        vectors, count = np.hstack([left, right, roots]), left.shape[1]
+        partners = np.r_[count : 2 * count, :count, 2 * count : vectors.shape[1]]
+        signs = np.append(np.ones(2 * count), -signs).astype(vectors.dtype)
 
-        by_weight = self._inner_products(self.kernels, first, second)
-        by_weight -= self.means * (first.sum(0, np.float64) @ second.sum(0, np.float64))
+        products = self._inner_products(self.kernels, vectors, partners, signs)
+        sums = vectors.sum(axis=0, dtype=np.float64)
+        by_weight = products - self.means * (sums[partners] * signs @ sums)
         by_ridge = self.matrix.diagonal() @ self.ridge_scale
         return loss, np.append(by_weight / self.variances, by_ridge)
 
     def _inner_products(
-        self, kernels: np.ndarray, first: np.ndarray, second: np.ndarray
+        self, kernels: np.ndarray, vectors: np.ndarray, partners: np.ndarray, signs: np.ndarray
     ) -> np.ndarray:
-        """Of each kernel with the symmetric first @ second.T, which is left in `matrix`."""
+        """Of each kernel with (vectors[:, partners] * signs) @ vectors.T, left in `matrix`."""
 
         def part(start: int, stop: int) -> np.ndarray:
-            np.matmul(first[start:stop], second[:stop].T, out=self.matrix[start:stop, :stop])
+            first = vectors[start:stop].take(partners, axis=1) * signs
+            np.matmul(first, vectors[:stop].T, out=self.matrix[start:stop, :stop])
             return _inner(self.stack, kernels, self.samples, self.matrix, start, stop)
 
-        return np.sum(by_rows(part, len(first), self.n_jobs), axis=0)
+        return np.sum(by_rows(part, len(vectors), self.n_jobs), axis=0)
 
     def _probes(self, d: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Z and signs with Z diag(signs) Z' = diag(d): exactly, or on average over the coins.
