@@ -18,7 +18,7 @@ from kernelweave.solvers.calibration import calibrated_loss
 from kernelweave.solvers.column_generation import Master
 from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.fixed_weights import solve_fixed
-from kernelweave.solvers.held_out import only, stratified_folds, without
+from kernelweave.solvers.held_out import only, stratified_folds
 from kernelweave.solvers.linear_program import Backend, check_backend
 from kernelweave.solvers.problem import Problems, Solution
 from kernelweave.threads import one_blas_thread
@@ -96,12 +96,15 @@ class LpBeta:
         tol = max(self.tol, _HELD_OUT_TOL)
         held = np.concatenate(folds)
         outputs = np.empty((len(stack), len(held), len(problems.signs)), stack.dtype)
+        kept = [np.delete(np.arange(stack.shape[1]), fold) for fold in folds]
         for m in tqdm(range(len(stack)), "Held-out outputs", leave=False, disable=not progress):
             scores = []
-            for fold in folds:
-                rest = without(problems, fold)
-                machine = solve_fixed(stack[m : m + 1], rest, np.ones(1), self.C, tol, n_jobs)
-                scores.append(machine.decision([stack[m, fold]]))
+            for fold, rest in zip(folds, kept, strict=True):
+                # Cut out, not masked: every pass of every SVM is then shorter.
+                columns = stack[m].take(rest, axis=1)
+                kernel, part = columns[None, rest], only(problems, rest)
+                machine = solve_fixed(kernel, part, np.ones(1), self.C, tol, n_jobs)
+                scores.append(machine.decision([columns[fold]]))
             outputs[m] = np.concatenate(scores)
         return outputs
 
