@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -73,8 +74,34 @@ def test_panels_and_word_ranges_change_nothing(synthetic_words, monkeypatch):
     monkeypatch.setattr(proximity, "_PANEL", 270)
     monkeypatch.setattr(proximity, "_MIN_PAIRS", 1)
     monkeypatch.setattr(proximity, "_PAIRS_AN_IMAGE", 50)
-    np.testing.assert_array_equal(family.compute(points, n_jobs=2), whole)
-    np.testing.assert_array_equal(family.compute(points, points), whole)
+    for n_jobs in (2, 7):
+        np.testing.assert_array_equal(family.compute(points, n_jobs=n_jobs), whole)
+    for columns in (points, replace(points)):
+        np.testing.assert_array_equal(family.compute(points, columns), whole)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 4])
+def test_each_index_is_built_once_and_soon_dropped(n_jobs):
+    built, alive, matched = [], [], []
+
+    def index(k):
+        built.append(weakref.ref(array := np.array([k])))
+        alive.append(sum(reference() is not None for reference in built))
+        return array
+
+    proximity._pipeline(index, 40, lambda one, *task: matched.append((one[0], *task)), 5, n_jobs)
+    assert sorted(matched) == [(k, k, share) for k in range(40) for share in range(5)]
+    assert len(built) == 40
+    assert max(alive) <= 2 * n_jobs
+
+
+def test_an_index_that_fails_stops_every_thread(synthetic_words, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(proximity, "build_index", fail)
+    with pytest.raises(MemoryError):
+        ProximityDistribution().compute(synthetic_words([30] * 8), n_jobs=3)
 
 
 @pytest.mark.parametrize("layout", ["grid", "clusters", "one place", "line", "doubled"])

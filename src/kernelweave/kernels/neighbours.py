@@ -11,6 +11,9 @@ from kernelweave.features.points import Points
 from kernelweave.threads import blocks, thread_map
 
 _BUCKETS = 256
+_BANDS = 16  # horizontal; a point's disc starts from that of the last point in its band
+_SPARE = 1.1  # a disc's area, to the one that is expected to suffice
+_STRIDE = 16  # a run of points grows by this many at once
 
 
 class Neighbours(NamedTuple):
@@ -39,9 +42,11 @@ def nearest_neighbours(points: Points, count: int, n_jobs: int = 1) -> Neighbour
         buckets = np.empty(_BUCKETS + 1, np.uint32)
         for start, xy in layouts[part]:
             order = np.argsort(xy[:, 0], kind="stable")
-            x, y = np.ascontiguousarray(xy[order].T, np.float64)
+            x, y = xy.T.take(order, axis=1).astype(np.float64)
+            bands = ((y - y.min()) * ((_BANDS - 1) / (np.ptp(y) or 1))).astype(np.uint8)
             squares, places = np.empty((2, len(xy))), np.empty((4, len(xy)), np.uint32)
-            _search(x, y, order, squares, places, buckets, table[start : start + len(xy)])
+            rows = table[start : start + len(xy)]
+            _search(x, y, order, bands, np.ones(_BANDS), squares, places, buckets, rows)
 
     thread_map(search, blocks(len(layouts), 16), n_jobs)
     return Neighbours(table, starts)
@@ -52,40 +57,44 @@ def _search(
     x: np.ndarray,
     y: np.ndarray,
     names: np.ndarray,
+    bands: np.ndarray,
+    limits: np.ndarray,
     squares: np.ndarray,
     places: np.ndarray,
     buckets: np.ndarray,
     table: np.ndarray,
 ) -> None:
-    """Points come sorted by x, so those in a disc lie in one run. The middle three are scratch."""
+    """Points come sorted by x, so those in a disc lie in one run.
+
+    `limits` has a squared radius for each band. `squares`, `places` and `buckets` are scratch.
+    """
     n = len(x)
     count = table.shape[1] if table.shape[1] < n else n - 1
     square_of, best_squares = squares[0], squares[1]
     inside, bucket_of, by_bucket, best = places[0], places[1], places[2], places[3]
     one = np.uint64(1)
-    limit, first, last = 1.0, 0, 0
     for point in range(n):
-        px, py = x[point], y[point]
+        px, py, limit = x[point], y[point], limits[bands[point]]
+        first = last = point - point % _STRIDE
         while True:  # widen the disc until it holds enough points
-            while (px - x[first]) * (px - x[first]) > limit and first < point:
-                first += 1
             while first > 0 and (px - x[first - 1]) * (px - x[first - 1]) <= limit:
-                first -= 1
-            while last > point + 1 and (x[last - 1] - px) * (x[last - 1] - px) > limit:
-                last -= 1
+                first -= _STRIDE
             while last < n and (last <= point or (x[last] - px) * (x[last] - px) <= limit):
-                last += 1
+                last = last + _STRIDE if last + _STRIDE < n else n
             for other in range(np.uint64(first), np.uint64(last)):
                 dx, dy = x[other] - px, y[other] - py
                 square_of[other] = dx * dx + dy * dy
             square_of[point] = np.inf
-            found = np.uint64(0)
+            held = 0
             for other in range(np.uint64(first), np.uint64(last)):
-                inside[found] = other
-                found += np.uint64(square_of[other] <= limit)
-            if found >= count:
+                held += square_of[other] <= limit
+            if held >= count:
                 break
-            limit *= 2
+            limit *= _SPARE * (count + 8) / (held + 8)
+        found = np.uint64(0)
+        for other in range(np.uint64(first), np.uint64(last)):
+            inside[found] = other
+            found += np.uint64(square_of[other] <= limit)
 
         # Squared distances in a plane are spread evenly, so buckets leave little to sort.
         for bucket in range(_BUCKETS + 1):
@@ -115,4 +124,4 @@ def _search(
             best_squares[place], best[place] = square, name
         for rank in range(count):
             table[names[point], rank] = best[rank]
-        limit = 1.5 * best_squares[count - 1] + 1e-3
+        limits[bands[point]] = _SPARE * best_squares[count - 1] + 1e-3

@@ -1,21 +1,23 @@
 """Proximity distribution kernels (Ling and Soatto, 2007)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
+from functools import cache, partial
+from itertools import pairwise, product
 from math import ceil
+from threading import Lock
 from typing import ClassVar
 
 import numpy as np
 
 from kernelweave.errors import require
 from kernelweave.features.points import Points
-from kernelweave.kernels.blocks import fill, output_stack
+from kernelweave.kernels.blocks import output_stack
 from kernelweave.kernels.byte_lines import MAX_KERNELS, TILE
 from kernelweave.kernels.histograms import count_words
 from kernelweave.kernels.neighbours import Neighbours, nearest_neighbours
 from kernelweave.kernels.pair_index import PairIndex, add_matches, build_index
-from kernelweave.kernels.word_pairs import WordPairs, list_pairs
+from kernelweave.kernels.word_pairs import PairLister
 from kernelweave.threads import blocks, thread_map
 
 _MAX_NEIGHBOURS = 255  # weights are bytes
@@ -55,24 +57,37 @@ class ProximityDistribution:
     ) -> np.ndarray:
         out = output_stack(len(self.neighbours), rows, columns)
         count_words(rows, columns)
-        symmetric, others = columns is None, rows if columns is None else columns
+        others = rows if columns is None else columns
+        symmetric = others is rows
         most = int(max(rows.counts.max(initial=0), others.counts.max(initial=0)))
         require(
             _self_matches(np.array([most]), max(self.neighbours)) < 2**32,
             f"an image has {most} points, too many for {max(self.neighbours)} neighbours",
         )
 
-        def panel(reaches: tuple[int, ...], some_rows: slice, some_columns: slice) -> np.ndarray:
-            x = _take(rows, some_rows)
+        panels = product(
+            blocks(len(self.neighbours), MAX_KERNELS),
+            blocks(len(rows), _PANEL if symmetric else 2 * _PANEL),
+            blocks(len(others), _PANEL),
+        )
+        for part, some_rows, some_columns in panels:
+            if symmetric and some_columns.start < some_rows.start:
+                continue
+            x, panel = _take(rows, some_rows), out[part, some_rows, some_columns]
             y = x if symmetric and some_rows == some_columns else _take(others, some_columns)
             if len(x) < len(y):  # indexing costs more than looking up
-                return _kernels(y, x, reaches, n_jobs).swapaxes(1, 2)
-            return _kernels(x, y, reaches, n_jobs)
-
-        shape = (_PANEL if symmetric else 2 * _PANEL, _PANEL)
-        for part in blocks(len(self.neighbours), MAX_KERNELS):
-            fill(out[part], partial(panel, self.neighbours[part]), symmetric, 1, shape)
+                x, y, panel = y, x, panel.swapaxes(1, 2)
+            _fill_panel(panel, x, y, self.neighbours[part], n_jobs)
+        if symmetric:
+            thread_map(partial(_mirror, out), blocks(len(rows), TILE), n_jobs)
         return out
+
+
+def _mirror(out: np.ndarray, rows: slice) -> None:
+    """Copy these rows' part of the lower triangle from the upper."""
+    out[:, rows, : rows.start] = out[:, : rows.start, rows].swapaxes(1, 2)
+    square = out[:, rows, rows]
+    np.copyto(square, square.swapaxes(1, 2), where=np.tri(square.shape[1], dtype=bool))
 
 
 def _take(points: Points, images: slice) -> Points:
@@ -84,61 +99,90 @@ def _self_matches(n_points: np.ndarray, reach: int) -> np.ndarray:
     return n_points * np.minimum(np.arange(1, reach + 1), n_points[:, None] - 1).sum(axis=1)
 
 
-def _kernels(x: Points, y: Points, reaches: tuple[int, ...], n_jobs: int) -> np.ndarray:
+def _fill_panel(
+    out: np.ndarray, x: Points, y: Points, reaches: tuple[int, ...], n_jobs: int
+) -> None:
     descending = sorted(reaches, reverse=True)
     totals = _count_matches(x, y, descending, n_jobs)
     x_scale, y_scale = (
         np.stack([1 / np.sqrt(np.maximum(_self_matches(p.counts, r), 1)) for r in reaches])
         for p in (x, y)
     )
-    order = [descending.index(reach) for reach in reaches]
-    kernels = totals.view(np.float32)[:, :, : len(y)]  # converted in place
 
     def scale(rows: slice) -> None:
-        kernels[rows] = totals[rows, order, : len(y)] * (x_scale.T[rows, :, None] * y_scale)
+        for k, reach in enumerate(reaches):
+            counts = totals[rows, descending.index(reach), : len(y)]
+            out[k, rows] = counts * (x_scale[k, rows, None] * y_scale[k])
 
-    thread_map(scale, blocks(len(x), 16), n_jobs)
-    if y is x:
-        for part in blocks(len(x), TILE):
-            kernels[part, :, : part.start] = kernels[: part.start, :, part].T
-    return kernels.swapaxes(0, 1)
+    thread_map(scale, blocks(len(x), 32), n_jobs)
 
 
 def _count_matches(x: Points, y: Points, descending: list[int], n_jobs: int) -> np.ndarray:
     """(len(x), n_kernels, padded len(y)) uint32. If y is x, only the upper triangle is whole."""
     reach = descending[0]
     floors = reach - np.array(descending)
-    vocabulary, frequencies = np.unique(y.values, return_counts=True)
+    frequencies = np.bincount(y.values[:, 0], minlength=count_words(x, y))
+    vocabulary = np.flatnonzero(frequencies)
     n_words = len(vocabulary) + 1  # the last stands for every word that y lacks
-    number_of = np.full(count_words(x, y), len(vocabulary), np.int32)
+    number_of = np.full(len(frequencies), n_words - 1, np.uint16 if n_words < 2**16 else np.uint32)
     number_of[vocabulary] = np.arange(len(vocabulary))
+    budget = max(_PAIRS_AN_IMAGE * len(y), _MIN_PAIRS)
+    ranges = _word_ranges(frequencies[vocabulary] * reach, budget)
+    shares = blocks(len(x), ceil(len(x) / (n_jobs * ceil(len(x) / (n_jobs * _ROWS)))))
 
     # One search for both sides, since the rows often include the columns.
     table, starts = nearest_neighbours(y if y is x else Points.join([x, y]), reach, n_jobs)
 
-    def lister(points: Points, starts: np.ndarray) -> partial[WordPairs]:
-        words, offsets = number_of[points.values[:, 0]], points.offsets.astype(np.int64)
-        return partial(list_pairs, words, offsets, Neighbours(table, starts), n_words=n_words)
+    def lister(part: tuple[Points, np.ndarray, slice]) -> PairLister:
+        points, starts, images = part
+        offsets = points.offsets[images.start : images.stop + 1].astype(np.int64)
+        words = number_of[points.values[offsets[0] : offsets[-1], 0]]
+        return PairLister(words, offsets - offsets[0], Neighbours(table, starts[images]), ranges)
 
-    y_pairs = lister(y, starts[-len(y) :])
-    x_pairs = y_pairs if y is x else lister(x, starts[: len(x)])
+    parts = [(y, starts[-len(y) :], slice(0, len(y))), *((x, starts, rows) for rows in shares)]
+    y_pairs, *x_pairs = thread_map(lister, parts, n_jobs)
     totals = np.zeros((len(x), len(floors), -(-len(y) // TILE) * TILE), np.uint32)
 
-    def index(first_words: range) -> tuple[range, PairIndex]:
-        found = WordPairs.join([y_pairs(part, first_words) for part in blocks(len(y), _ROWS)])
-        return first_words, build_index(found, len(first_words) * n_words)
+    def index(k: int) -> PairIndex:
+        return build_index(y_pairs(k), len(ranges[k]) * n_words)
 
-    def match(indexes: list[tuple[range, PairIndex]], rows: slice) -> None:
+    def match(built: PairIndex, k: int, share: int) -> None:
+        rows = shares[share]
         first_tile = rows.start // TILE if y is x else 0
-        for first_words, built in indexes:
-            add_matches(built, x_pairs(rows, first_words), floors, first_tile, totals[rows])
+        add_matches(built, x_pairs[share](k), floors, first_tile, totals[rows])
 
-    ranges = _word_ranges(frequencies * reach, max(_PAIRS_AN_IMAGE * len(y), _MIN_PAIRS))
-    shares = blocks(len(x), ceil(len(x) / (n_jobs * ceil(len(x) / (n_jobs * _ROWS)))))
-    for batch in blocks(len(ranges), n_jobs):
-        indexes = thread_map(index, ranges[batch], n_jobs)
-        thread_map(partial(match, indexes), shares, n_jobs)
+    _pipeline(index, len(ranges), match, len(shares), n_jobs)
     return totals
+
+
+def _pipeline(
+    index: Callable[[int], PairIndex],
+    n_ranges: int,
+    match: Callable[[PairIndex, int, int], None],
+    n_shares: int,
+    n_jobs: int,
+) -> None:
+    """Match each share of the rows with each range's index, in one queue so that no core waits.
+
+    Indexes are built n_jobs - 1 ranges ahead of their use. A share has one writer at a time.
+    """
+    building, writing = ([Lock() for _ in range(n)] for n in (n_ranges, n_shares))
+    # The task without a share only builds. An index lives while a task has a claim on it.
+    tasks = [(k, share) for k in range(n_ranges) for share in (None, *range(n_shares))]
+    tasks.sort(key=lambda task: (task[0] - n_jobs, 1) if task[1] is None else (task[0], 0))
+    indexes = [cache(partial(index, k)) for k in range(n_ranges)]
+    claims = {task: indexes[task[0]] for task in tasks}
+    del indexes
+
+    def run(task: tuple[int, int | None]) -> None:
+        k, share = task
+        with building[k]:
+            built = claims.pop(task)()
+        if share is not None:
+            with writing[share]:
+                match(built, k, share)
+
+    thread_map(run, tasks, n_jobs)
 
 
 def _word_ranges(n_pairs: np.ndarray, budget: int) -> list[range]:

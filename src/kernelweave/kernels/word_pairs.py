@@ -3,12 +3,12 @@
 # Numba itself supplies the first argument of an intrinsic.
 # mypy: disable-error-code="call-arg"
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from kernelweave.intrinsics import prefetch
+from kernelweave.intrinsics import CACHE_LINE, prefetch
 from kernelweave.kernels.neighbours import Neighbours
 
 # This many occurrences of a pair in an image are listed one by one; the rest are only counted.
@@ -29,28 +29,33 @@ class WordPairs(NamedTuple):
     tail_pairs: np.ndarray
     tails: np.ndarray  # (n_tails, R): unlisted occurrences up to each rank
 
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        def joined(name: str) -> np.ndarray:
-            arrays = [getattr(part, name) for part in parts]
-            if name.endswith("offsets"):
-                return np.concatenate([[0], *map(np.diff, arrays)]).cumsum()
-            return np.concatenate(arrays)
 
-        return cls(*map(joined, cls._fields))
+class PairLister:
+    """Lists the pairs of some images, for one range of first words at a time."""
+
+    def __init__(
+        self, words: np.ndarray, offsets: np.ndarray, neighbours: Neighbours, ranges: list[range]
+    ) -> None:
+        """`ranges` cut all words but the highest, which comes first in no pair."""
+        self._images, self._ranges = (words, offsets, neighbours), ranges
+        numbers = np.arange(len(ranges) + 1, dtype=np.min_scalar_type(len(ranges)))
+        range_of = numbers.repeat([*map(len, ranges), 1])[words]
+        by_range = np.argsort(range_of, kind="stable")
+        self._chosen = np.split(by_range, range_of[by_range].searchsorted(numbers[1:]))
+
+    def __call__(self, k: int) -> WordPairs:
+        return _pairs_of(*self._images, self._chosen[k], self._ranges[k], self._ranges[-1].stop + 1)
 
 
-def list_pairs(
+def _pairs_of(
     words: np.ndarray,
     offsets: np.ndarray,
     neighbours: Neighbours,
-    images: slice,
+    chosen: np.ndarray,
     first_words: range,
     n_words: int,
 ) -> WordPairs:
-    offsets = offsets[images.start : images.stop + 1]
-    own = words[offsets[0] : offsets[-1]]
-    chosen = offsets[0] + np.flatnonzero((own >= first_words.start) & (own < first_words.stop))
+    """The pairs that start at the `chosen` points."""
     chosen_offsets = np.searchsorted(chosen, offsets)
     n_ranks, n_pairs = neighbours.table.shape[1], len(first_words) * n_words
     most = len(chosen) * n_ranks
@@ -67,7 +72,7 @@ def list_pairs(
         words,
         offsets,
         neighbours.table,
-        neighbours.starts[images],
+        neighbours.starts,
         chosen,
         chosen_offsets,
         first_words.start,
@@ -112,6 +117,8 @@ def _list_pairs(
                 at = (starts[image + 1] + point - offsets[image + 1]) * table.shape[1]
                 for rank in range(0, table.shape[1] + 1, 32):
                     prefetch(table, at + rank)
+            for point in range(offsets[image + 1], offsets[image + 2], CACHE_LINE // 2):
+                prefetch(words, point)
         for i in range(n_chosen):
             point = chosen[chosen_offsets[image] + i]
             first = (words[point] - first_word) * n_words
