@@ -24,14 +24,23 @@ def fill(
 
     def fill_strip(rows: slice) -> None:
         for columns in blocks(out.shape[-1], shape[1]):
-            if symmetric and columns.stop <= rows.start:
+            skipped = n_mirrored(rows, columns, symmetric)
+            if columns.start + skipped >= columns.stop:
                 continue
-            out[..., rows, columns] = values = block(rows, columns)
-            if symmetric and columns.start >= rows.stop:
-                out[..., columns, rows] = values.swapaxes(-1, -2)
+            values = block(rows, columns)
+            out[..., rows, columns.start + skipped : columns.stop] = values[..., skipped:]
+            if symmetric:
+                beyond = max(columns.start, rows.stop)
+                mirrored = values[..., beyond - columns.start :].swapaxes(-1, -2)
+                out[..., beyond : columns.stop, rows] = mirrored
 
     thread_map(fill_strip, blocks(out.shape[-2], shape[0]), n_jobs)
     return out
+
+
+def n_mirrored(rows: slice, columns: slice, symmetric: bool) -> int:
+    """How many of a block's first columns `fill` ignores, as it takes them from the mirror."""
+    return max(rows.start - columns.start, 0) if symmetric else 0
 
 
 def output_stack(n_kernels: int, rows: Points, columns: Points | None) -> np.ndarray:

@@ -3,10 +3,12 @@
 import numpy as np
 from numba import njit
 
-from kernelweave.kernels.blocks import COLUMNS, Block
+from kernelweave.intrinsics import aligned_zeros
+from kernelweave.kernels.blocks import COLUMNS, Block, n_mirrored
 from kernelweave.threads import blocks
 
 _STEP = 4  # bins that the inner loop takes at once
+_LANES = 32  # columns are padded to whole vectors, as a remainder goes one by one
 # Stands in for an empty bin, so that nothing divides by zero; beside any other value it vanishes.
 _EMPTY = {np.float32: 2.0**-60, np.float64: 2.0**-200}
 
@@ -17,21 +19,35 @@ def in_range(values: np.ndarray) -> bool:
 
 
 def dense_chi2_block(x: np.ndarray, y: np.ndarray) -> Block:
-    """Blocks of sum (x - y)^2 / (x + y), for arrays of one float type that are `in_range`."""
-    padded = _padded(x)
-    by_bin = {part.start: _padded(y[part]).T.copy() for part in blocks(len(y), COLUMNS)}
+    """Blocks of sum (x - y)^2 / (x + y), for arrays of one float type that are `in_range`.
+
+    If y is x, they are for a symmetric `fill`, and lack the columns that it mirrors.
+    """
+    padded = _padded(x, 1)
+    by_bin = {part.start: _by_bin(y[part]) for part in blocks(len(y), COLUMNS)}
 
     def block(rows: slice, columns: slice) -> np.ndarray:
-        sums = np.zeros((rows.stop - rows.start, columns.stop - columns.start), x.dtype)
-        _add_terms(padded[rows], by_bin[columns.start], sums)
-        return sums
+        others = by_bin[columns.start]
+        sums = aligned_zeros((rows.stop - rows.start, others.shape[1]), x.dtype)
+        _add_terms(padded[rows], others, n_mirrored(rows, columns, y is x), sums)
+        return sums[:, : columns.stop - columns.start]
 
     return block
 
 
-def _padded(histograms: np.ndarray) -> np.ndarray:
-    padded = np.pad(histograms, ((0, 0), (0, -histograms.shape[1] % _STEP)))
-    return np.maximum(padded, _EMPTY[padded.dtype.type], order="C")
+def _padded(histograms: np.ndarray, row_step: int) -> np.ndarray:
+    n_rows, n_bins = histograms.shape
+    shape = n_rows + -n_rows % row_step, n_bins + -n_bins % _STEP
+    padded = np.zeros(shape, histograms.dtype)
+    padded[:n_rows, :n_bins] = histograms
+    return np.maximum(padded, _EMPTY[padded.dtype.type], out=padded)
+
+
+def _by_bin(histograms: np.ndarray) -> np.ndarray:
+    columns = _padded(histograms, _LANES).T
+    aligned = aligned_zeros(columns.shape, columns.dtype)
+    aligned[:] = columns
+    return aligned
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -42,12 +58,12 @@ def _two_terms(x0: float, y0: float, x1: float, y1: float) -> float:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _add_terms(x: np.ndarray, y: np.ndarray, sums: np.ndarray) -> None:
+def _add_terms(x: np.ndarray, y: np.ndarray, first_column: int, sums: np.ndarray) -> None:
     for step in range(len(y) // _STEP):
         b = step * _STEP
         for row in range(len(x)):
             x0, x1, x2, x3 = x[row, b], x[row, b + 1], x[row, b + 2], x[row, b + 3]
-            for column in range(y.shape[1]):
+            for column in range(np.uint64(first_column), np.uint64(y.shape[1])):
                 first = _two_terms(x0, y[b, column], x1, y[b + 1, column])
                 second = _two_terms(x2, y[b + 2, column], x3, y[b + 3, column])
                 sums[row, column] += first + second

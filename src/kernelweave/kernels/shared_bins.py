@@ -2,13 +2,14 @@
 
 Every entry adds its terms in the order of the bins, and a bin that is not shared adds exactly
 zero. So neither the blocks nor the choice between the two inner loops changes any rounding.
+If y is x, the blocks are for a symmetric `fill`, and lack the columns that it mirrors.
 """
 
 import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from kernelweave.kernels.blocks import COLUMNS, ROWS, Block
+from kernelweave.kernels.blocks import COLUMNS, ROWS, Block, n_mirrored
 from kernelweave.threads import blocks, thread_map
 
 # Bins in use, where each starts, then the histogram and the value of every entry, by bin.
@@ -31,7 +32,8 @@ def chi2_block(x: csr_array, y: csr_array, n_jobs: int = 1) -> Block:
 
     def block(rows: slice, columns: slice) -> np.ndarray:
         values = shared(rows, columns)
-        _finish_chi2(values, rows.start, columns.start, x_mass, y_mass, x_parts, y_parts)
+        skipped = n_mirrored(rows, columns, y is x)
+        _finish_chi2(values, rows.start, columns.start, skipped, x_mass, y_mass, x_parts, y_parts)
         return values
 
     return block
@@ -54,7 +56,7 @@ def _shared_block(x: csr_array, y: csr_array, harmonic: bool, n_jobs: int) -> Bl
         sums = np.zeros((rows.stop - rows.start, columns.stop - columns.start), x.dtype)
         line = np.full(sums.shape[1], absent)
         own, others = of_rows[rows.start // ROWS], of_columns[columns.start // COLUMNS]
-        _add_shared(own, others, harmonic, absent, line, sums)
+        _add_shared(own, others, harmonic, absent, n_mirrored(rows, columns, y is x), line, sums)
         return sums
 
     return block
@@ -71,30 +73,38 @@ def _postings(histograms: csr_array, reciprocal: bool) -> Postings:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _add_shared(
-    x: Postings, y: Postings, harmonic: bool, absent: float, line: np.ndarray, sums: np.ndarray
+    x: Postings,
+    y: Postings,
+    harmonic: bool,
+    absent: float,
+    skipped: int,
+    line: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     x_bins, x_starts, rows, x_values = x
     y_bins, y_starts, columns, y_values = y
     one = np.float32(1)
-    j = 0
+    j, start, stop = 0, np.uint64(skipped), np.uint64(len(line))
     for i in range(len(x_bins)):
         while j < len(y_bins) and y_bins[j] < x_bins[i]:
             j += 1
         if j == len(y_bins) or y_bins[j] != x_bins[i]:
             continue
         first, last = y_starts[j], y_starts[j + 1]
+        while first < last and columns[first] < skipped:
+            first += np.uint64(1)
         # A common bin is spread over a full line, which vector instructions sweep.
-        common = (last - first) * 7 > len(line)
+        common = (last - first) * 7 > stop - start
         if common:
             for b in range(first, last):
                 line[columns[b]] = y_values[b]
         for a in range(x_starts[i], x_starts[i + 1]):
             row, value = rows[a], x_values[a]
             if common and harmonic:
-                for column in range(len(line)):
+                for column in range(start, stop):
                     sums[row, column] += one / (value + line[column])
             elif common:
-                for column in range(len(line)):
+                for column in range(start, stop):
                     sums[row, column] += value if value < line[column] else line[column]
             elif harmonic:
                 for b in range(first, last):
@@ -103,7 +113,7 @@ def _add_shared(
                 for b in range(first, last):
                     sums[row, columns[b]] += value if value < y_values[b] else y_values[b]
         if common:
-            for column in range(len(line)):
+            for column in range(start, stop):
                 line[column] = absent
 
 
@@ -112,6 +122,7 @@ def _finish_chi2(
     values: np.ndarray,
     first_row: int,
     first_column: int,
+    skipped: int,
     x_mass: np.ndarray,
     y_mass: np.ndarray,
     x: tuple[np.ndarray, ...],
@@ -120,21 +131,28 @@ def _finish_chi2(
     """Turn shared sums into distances. Those of near-equal histograms are summed term by term."""
     x_starts, x_bins, x_values = x
     y_starts, y_bins, y_values = y
+    one = np.uint64(1)
     for row in range(values.shape[0]):
-        for column in range(values.shape[1]):
+        for column in range(skipped, values.shape[1]):
             i, j = first_row + row, first_column + column
             mass = x_mass[i] + y_mass[j]
             distance = mass - 4.0 * values[row, column]
             if not distance > _CANCELLED * mass:
                 distance = 0.0
-                a, a_end = np.int64(x_starts[i]), np.int64(x_starts[i + 1])
-                b, b_end = np.int64(y_starts[j]), np.int64(y_starts[j + 1])
-                while a < a_end or b < b_end:
-                    in_x = b == b_end or (a < a_end and x_bins[a] <= y_bins[b])
-                    in_y = a == a_end or (b < b_end and y_bins[b] <= x_bins[a])
-                    u = np.float64(x_values[a]) if in_x else 0.0
-                    v = np.float64(y_values[b]) if in_y else 0.0
-                    distance += (u - v) * ((u - v) / (u + v))
-                    a += in_x
-                    b += in_y
+                a, a_end, b, b_end = x_starts[i], x_starts[i + 1], y_starts[j], y_starts[j + 1]
+                while a < a_end and b < b_end:
+                    u, v = np.float64(x_values[a]), np.float64(y_values[b])
+                    if x_bins[a] == y_bins[b]:
+                        distance += (u - v) * ((u - v) / (u + v))
+                        a, b = a + one, b + one
+                    elif x_bins[a] < y_bins[b]:
+                        distance += u
+                        a += one
+                    else:
+                        distance += v
+                        b += one
+                for rest in range(a, a_end):
+                    distance += x_values[rest]
+                for rest in range(b, b_end):
+                    distance += y_values[rest]
             values[row, column] = distance
