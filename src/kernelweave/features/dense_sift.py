@@ -54,9 +54,10 @@ class DenseSift:
         )
         if not self.signed:
             values = _join_opposites(values)
-        corners = np.meshgrid(*(patch_starts(s, self.patch, self.step) for s in (width, height)))
-        centres = np.stack(corners, axis=-1).reshape(-1, 2) + self.patch / 2
-        return Points.of_image(values, centres, width, height)
+        lefts, tops = (patch_starts(side, self.patch, self.step) for side in (width, height))
+        centres = np.empty((len(tops), len(lefts), 2), np.float32)
+        centres[..., 0], centres[..., 1] = lefts + self.patch / 2, tops[:, None] + self.patch / 2
+        return Points.of_image(values, centres.reshape(-1, 2), width, height)
 
 
 @njit(cache=True, nogil=True)

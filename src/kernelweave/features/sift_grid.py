@@ -5,6 +5,8 @@ pixels' orientation histograms. Columns are stored grouped by `x % step`, which 
 column of every patch side by side, so both sums are long contiguous loops that vectorise.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 from numpy import float32, int32, uint64
@@ -41,15 +43,11 @@ def describe_grid(
     channels, height, width = planes.shape
     tops, lefts = patch_starts(height, patch, step), patch_starts(width, patch, step)
     n_cells = channels * cells * cells
-    out = np.empty((len(tops), n_cells, len(lefts) * ORIENTATIONS), np.uint8)
+    out = np.empty((len(tops), len(lefts), n_cells), uint64)  # a cell's eight bytes are one word
     if out.size:
-        padded = np.pad(planes, ((0, 0), (1, 1), (1, 1)), "edge")
-        covered = np.arange(lefts[-1] - lefts[0] + patch)
-        span = -(-len(covered) // step)
-        slots = ((covered % step * span + covered // step) * ORIENTATIONS).astype(uint64)
-        line = step * span * ORIENTATIONS
+        slots, line = _slots(int(lefts[-1] - lefts[0]) + patch, step)
         _describe(
-            padded,
+            planes,
             _cell_weights(cells, patch),
             tops,
             lefts[0],
@@ -57,15 +55,24 @@ def describe_grid(
             float32(weak_gradient * np.sqrt(n_cells)),
             root,
             np.empty((channels * patch + 1, line), float32),
-            np.empty((3, len(covered)), float32),
-            np.empty((n_cells + 3, out.shape[2]), float32),
+            np.empty((3, width + 2), float32),
+            np.empty((n_cells + 3, len(lefts) * ORIENTATIONS), float32),
+            np.empty((n_cells, len(lefts) * ORIENTATIONS), np.uint8),
             out,
         )
-    # The eight bytes of a cell move as one word.
-    by_patch = np.ascontiguousarray(out.view(uint64).transpose(0, 2, 1))
-    return by_patch.reshape(-1, n_cells).view(np.uint8)
+    return out.reshape(-1, n_cells).view(np.uint8)
 
 
+# Small steps in NumPy hold Python's lock, which other threads wait for: hence the caches.
+@lru_cache(maxsize=256)
+def _slots(n_columns: int, step: int) -> tuple[np.ndarray, int]:
+    """Where each column's orientations start in a line, and the length of a line."""
+    columns, span = np.arange(n_columns), -(-n_columns // step)
+    slots = (columns % step * span + columns // step) * ORIENTATIONS
+    return slots.astype(uint64), step * span * ORIENTATIONS
+
+
+@lru_cache
 def _cell_weights(cells: int, patch: int) -> np.ndarray:
     """(cells, patch): each pixel's linear share in each cell, over the width of a cell."""
     position = (np.arange(patch) + 0.5) * cells / patch - 0.5
@@ -76,7 +83,7 @@ def _cell_weights(cells: int, patch: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _describe(
-    padded: np.ndarray,
+    planes: np.ndarray,
     weights: np.ndarray,
     tops: np.ndarray,
     left: int,
@@ -86,18 +93,19 @@ def _describe(
     lines: np.ndarray,
     gradients: np.ndarray,
     sums: np.ndarray,
+    by_cell: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """`lines` is a ring of the last `patch` binned rows of each channel, then one sum of rows."""
     cells, patch = weights.shape
     band = len(lines) - 1
-    binned = 0
+    binned, words = 0, by_cell.view(uint64)
     for row in range(len(tops)):
         top = tops[row]
-        for channel in range(len(padded)):
+        for channel in range(len(planes)):
             ring = channel * patch
             for y in range(max(top, binned), top + patch):
-                _bin_row(padded[channel], y, left, slots, gradients, lines[ring + y % patch])
+                _bin_row(planes[channel], y, left, slots, gradients, lines[ring + y % patch])
             for cell_y in range(cells):
                 for i in range(lines.shape[1]):
                     lines[band, i] = 0
@@ -117,12 +125,15 @@ def _describe(
                             for i in range(sums.shape[1]):
                                 sums[cell, i] += weight * lines[band, slot + uint64(i)]
         binned = top + patch
-        _normalise(sums, weak_norm, root, out[row])
+        _normalise(sums, weak_norm, root, by_cell)
+        for column in range(out.shape[1]):
+            for cell in range(len(words)):
+                out[row, column, cell] = words[cell, column]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _bin_row(
-    padded: np.ndarray,
+    plane: np.ndarray,
     y: int,
     left: int,
     slots: np.ndarray,
@@ -130,8 +141,13 @@ def _bin_row(
     line: np.ndarray,
 ) -> None:
     """Share each pixel's gradient magnitude between its two nearest orientations."""
-    above, level, below = padded[y, left + 1 :], padded[y + 1, left:], padded[y + 2, left + 1 :]
-    angles, magnitudes = gradients[0], gradients[1]
+    height, width = plane.shape
+    angles, magnitudes, padded = gradients[0], gradients[1], gradients[2]
+    for x in range(width):
+        padded[x + 1] = plane[y, x]
+    padded[0], padded[width + 1] = plane[y, 0], plane[y, width - 1]  # edges repeat
+    above, below = plane[y - (y > 0), left:], plane[y + (y + 1 < height), left:]
+    level = padded[left:]
     for x in range(len(slots)):
         dx, dy = level[x + 2] - level[x], below[x] - above[x]
         run, rise = abs(dx), abs(dy)
