@@ -5,6 +5,7 @@ Threads share out blocks of a fixed size, so their number does not change a bit.
 
 from collections.abc import Callable
 from functools import partial
+from threading import Event
 
 import numpy as np
 from numba import njit
@@ -31,10 +32,22 @@ class InverseFactor:
         self.matrix, self.n_jobs = matrix, n_jobs
         self.blocks = blocks(len(matrix), _BLOCK)
         self._factorise(self.blocks[0])
-        for k, pivot in enumerate(self.blocks):
-            # The longest first: the next pivot is factorised while the others are updated.
-            columns = self.blocks[k + 1 : k + 2] + self.blocks[:k][::-1] + self.blocks[k + 2 :]
-            thread_map(partial(self._eliminate, pivot), columns, n_jobs)
+        count = len(self.blocks)
+        # A job is a pivot and a column. Each waits only for jobs that are earlier in this order.
+        done = {(k, c): Event() for k in range(count) for c in (*range(k + 1, count), *range(k))}
+
+        def run(job: tuple[int, int]) -> None:
+            k, c = job
+            try:
+                # Besides its two columns, it needs all readers of a factor that it overwrites.
+                for column in range(count) if c == k - 1 else (c, k):
+                    if (k - 1, column) in done:
+                        done[k - 1, column].wait()
+                self._eliminate(self.blocks[k], self.blocks[c])
+            finally:
+                done[job].set()
+
+        thread_map(run, list(done), n_jobs)
 
     def diagonal(self) -> np.ndarray:
         """diag(H)."""
