@@ -4,9 +4,12 @@ The methods solve different problems, so their answers cannot be compared. Each 
 stopping rule for every class, and the training images must be classified as their labels say.
 """
 
+from functools import partial
+
 import numpy as np
 
 from benchmarks.speed.measure import Comparison, agree, profiled, timed
+from benchmarks.speed.two_threads import on_two_threads
 from kernelweave.evaluation.training import problems_of
 from kernelweave.solvers.alignment import Alignment
 from kernelweave.solvers.leave_one_out import LeaveOneOut
@@ -23,6 +26,7 @@ METHODS = {
     "alignment": (Alignment(C), (1.0625,)),
     "lp_beta": (LpBeta(C), (1.0625,)),
 }
+THREADED = ("per_sample", "loo")  # timed on two threads too, at the largest size
 
 
 def compare(inputs):
@@ -34,11 +38,18 @@ def compare(inputs):
         known = labels[np.ix_(trial.train, trial.concepts)].T
         lp = {p: _time(Lp(p, C), stack, known)[0] for p in (1.0625, 2)}
         for name, (method, beside) in METHODS.items():
-            seconds, agreement, profile = _time(method, stack, known)
+            seconds, solution, agreement, profile = _time(method, stack, known)
             case = f"{len(known)} classes, N = {trial.n_train}, {len(stack)} kernels"
             for p in beside:
                 yardstick = f"our lp-MKL, p = {p}"
                 yield Comparison(name, case, seconds, yardstick, lp[p], agreement, profile=profile)
+            if name in THREADED and trial.n_train == max(SIZES):
+                compute = partial(_coefficients, method, stack, problems_of(known, exclusive=True))
+                yield on_two_threads(name, case, compute, (seconds, solution.dual_coef))
+
+
+def _coefficients(method, stack, problems, n_jobs):
+    return method.fit(stack, problems, n_jobs=n_jobs).dual_coef
 
 
 def _time(method, stack, labels):
@@ -56,6 +67,7 @@ def _time(method, stack, labels):
     is_target = isinstance(method, PerSample)
     return (
         seconds,
+        solution,
         "; ".join(checks),
         profiled(lambda: method.fit(stack, problems)) if is_target else "",
     )
