@@ -8,12 +8,15 @@ from sklearn.svm import SVC
 
 from kernelweave.errors import InputError
 from kernelweave.kernels.normalise import Normaliser
+from kernelweave.solvers import mixed_rows
 from kernelweave.solvers.alignment import Alignment
 from kernelweave.solvers.leave_one_out import LeaveOneOut
 from kernelweave.solvers.lp_beta import LpBeta
 from kernelweave.solvers.margins import MarginSolver
-from kernelweave.solvers.per_sample import PerSample, Round, Start
+from kernelweave.solvers.mixed_rows import Rows
+from kernelweave.solvers.per_sample import PerSample
 from kernelweave.solvers.per_sample_printed import PerSamplePrinted
+from kernelweave.solvers.per_sample_rounds import Round, Start
 from kernelweave.solvers.problem import Problems
 
 METHODS = [
@@ -112,6 +115,40 @@ def test_validation_takes_rounds_where_they_help():
     assert np.abs(tuned.sample_weights - plain.sample_weights).max() > 0.05
 
 
+def test_a_round_is_the_same_however_many_problems_share_the_room_for_rows(monkeypatch):
+    stack, problems = synthetic_task()
+
+    def second_round():
+        start = Start(stack, np.array([0.7, 0, 0.3]), C=1)
+        solvers = start.solvers(problems, 1e-3)
+        fits = [start.first_fit(solver) for solver in solvers]
+        for _ in range(2):
+            fits = Round(start, solvers, fits).take(0.3)
+        assert [fit.rounds for fit in fits] == [2, 2, 2]
+        return [fit.margins.scores for fit in fits]
+
+    together = second_round()
+    monkeypatch.setattr(mixed_rows, "_ROOM_BYTES", 0)
+    np.testing.assert_array_equal(second_round(), together)
+
+
+def test_a_step_is_halved_twice_and_then_dropped_only_where_alpha_does_not_settle():
+    stack, problems = synthetic_task()
+    start = Start(stack, np.full(3, 1 / 3), C=1)
+    solvers = start.solvers(problems, 1e-3)
+    first = [start.first_fit(solver) for solver in solvers]
+    whole, quarter = (Round(start, solvers, first).take(step) for step in (0.4, 0.1))
+
+    for solver, failures in zip(solvers, (0, 2, 3), strict=True):
+        budgets = iter([1] * failures + [None])
+        solver.solve = lambda rows, fit, _, solve=solver.solve, left=budgets: solve(
+            rows, fit, next(left)
+        )
+    fits = Round(start, solvers, first).take(0.4)
+    for fit, expected in zip(fits, (whole[0], quarter[1], first[2]), strict=True):
+        np.testing.assert_array_equal(fit.gamma, expected.gamma)
+
+
 def test_the_step_does_not_depend_on_the_scale_of_the_kernels():
     stack, problems = synthetic_task()
     plain = path(stack, problems.signs[0], 2 * problems.costs[0], 0.3)[-1]
@@ -140,8 +177,8 @@ def test_low_rank_kernels_with_a_large_cost_give_a_sane_model():
 
 def test_a_spent_budget_is_reported():
     stack, problems = synthetic_task()
-    solver = MarginSolver(stack, problems.signs[0], problems.costs[0], 1e-3)
-    margins = solver.solve(np.full((60, 3), 1 / 3), max_steps=3)
+    solver = MarginSolver(problems.signs[0], problems.costs[0], 1e-3)
+    margins = solver.solve(Rows(stack[0], stack[0], np.arange(60)), max_steps=3)
     assert margins.steps == 3
     assert margins.violation > 0.1
 

@@ -12,8 +12,8 @@ import numpy as np
 from numba import njit
 
 from kernelweave.solvers.inner_loop import BLOCKED, best_partner, move_pair
-from kernelweave.solvers.mixed_rows import MixedRows, RowMemory, kernel_scores
-from kernelweave.solvers.problem import Solution, read_only
+from kernelweave.solvers.mixed_rows import Rows
+from kernelweave.solvers.problem import Solution
 
 # Samples of each sign that may join the working set at once, while it is small.
 _FIRST_ENTRANTS = 64
@@ -32,54 +32,41 @@ class Margins:
 class MarginSolver:
     """One binary problem, to be solved for one gamma after another."""
 
-    def __init__(
-        self,
-        stack: np.ndarray,
-        signs: np.ndarray,
-        bounds: np.ndarray,
-        tol: float,
-        symmetric: bool = False,
-        memory: RowMemory | None = None,
-    ) -> None:
-        self.stack = read_only(stack)
-        self.memory = memory or RowMemory(stack)
+    def __init__(self, signs: np.ndarray, bounds: np.ndarray, tol: float) -> None:
         self.signs = np.where(bounds > 0, signs, 0).astype(np.float64)
         self.lower = np.where(self.signs < 0, -bounds, 0.0)
         self.upper = np.where(self.signs > 0, bounds, 0.0)
         self.tol = tol
-        self.symmetric = symmetric
         self.max_steps = 200 * int(np.count_nonzero(bounds)) + 100_000
 
     def solve(
-        self,
-        gamma: np.ndarray,
-        start: Margins | None = None,
-        max_steps: int | None = None,
+        self, rows: Rows, start: Margins | None = None, max_steps: int | None = None
     ) -> Margins:
-        """Solve for (n, n_kernels) weights, on a working set that grows by the worst violators."""
-        coef = start.dual_coef.copy() if start else np.zeros(len(gamma))
+        """Solve on a working set that grows by the worst violators."""
+        coef = start.dual_coef.copy() if start else np.zeros(len(self.signs))
         intercept = start.intercept if start else 0.0
         budget = max_steps or self.max_steps
-        rows = MixedRows(self.stack, gamma, self.symmetric, self.memory.values)
-        rows.add(np.flatnonzero(coef))
         steps = 0
         for passes in range(_MAX_PASSES + 1):
             sums = rows.times(coef)
             wanted = self.signs - sums  # the intercept that would put each sample on its margin
             rising = np.where(coef < self.upper, wanted, -np.inf)
             falling = np.where(coef > self.lower, wanted, np.inf)
-            violation = (rising.max() - falling.min()) / 2
+            top, bottom = rising.argmax(), falling.argmin()
+            violation = (rising[top] - falling[bottom]) / 2
+            middle = (rising[top] + falling[bottom]) / 2  # float32 is finest around 0
             if not violation > self.tol or steps >= budget or passes == _MAX_PASSES:
                 break
             working = coef != 0
             count = max(_FIRST_ENTRANTS, np.count_nonzero(working) // 2)
-            for excess in (rising - intercept, intercept - falling):
-                outside = np.flatnonzero((excess > 0) & (coef == 0))
-                working[outside[np.argsort(-excess[outside], kind="stable")[:count]]] = True
-            working[[rising.argmax(), falling.argmin()]] = True
+            for violating, side in ((rising > intercept, -1), (falling < intercept, 1)):
+                outside = np.flatnonzero(violating & (coef == 0))
+                if len(outside) > count:
+                    outside = outside[np.argsort(side * wanted[outside], kind="stable")[:count]]
+                working[outside] = True
+            working[top] = working[bottom] = True
             active = np.flatnonzero(working)
             part = coef[active]
-            middle = (rising.max() + falling.min()) / 2  # float32 is finest around 0
             taken, offset = _pair_steps(
                 rows.block(active),
                 part,
@@ -91,14 +78,7 @@ class MarginSolver:
             )
             coef[active], intercept = part, middle + offset
             steps += taken
-        intercept = (rising.max() + falling.min()) / 2
-        return Margins(coef, intercept, sums + intercept, max(violation, 0.0), steps)
-
-    def kernel_scores(self, coef: np.ndarray, kernels: np.ndarray) -> np.ndarray:
-        """(n_support, len(kernels)): sum_j c_j K_k(i, j), which is 2 S_ik / c_i in eq. 7."""
-        return kernel_scores(
-            self.stack, kernels, np.flatnonzero(coef), coef.astype(self.stack.dtype)
-        )
+        return Margins(coef, middle, sums + middle, max(violation, 0.0), steps)
 
 
 @dataclass(frozen=True)

@@ -1,117 +1,135 @@
 """Rows of the kernel Q in which every sample has its own weights."""
 
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import LifoQueue
 
 import numpy as np
 from numba import njit
 
+from kernelweave.solvers.inner_loop import add_rows
 from kernelweave.solvers.problem import read_only
+from kernelweave.threads import blocks, thread_map
+
+_ROOM_BYTES = 2**28  # for a thread's rows of Q, unless one problem alone needs more
 
 
-class RowMemory(threading.local):
-    """Room for each thread's rows of Q. Only the rows that are written take up memory.
+class Rows:
+    """Q. Its row i is values[slots[i]], or shared[i] where that slot is -1."""
 
-    Solvers share one, because fresh pages cost more than the rows that go in them.
-    """
-
-    def __init__(self, stack: np.ndarray) -> None:
-        self.values = np.empty(stack.shape[1:], stack.dtype)
-
-
-class MixedRows:
-    """Rows of Q, mixed into `values` when first needed."""
-
-    def __init__(
-        self, stack: np.ndarray, gamma: np.ndarray, symmetric: bool, values: np.ndarray
-    ) -> None:
-        self.stack = stack
-        self.kernels = np.flatnonzero(gamma.any(axis=0))
-        self.by_kernel = np.array(gamma.T[self.kernels], stack.dtype, order="C")
-        self.symmetric = symmetric
-        self.values = values
-        self.slots = np.full(len(gamma), -1)
-
-    def add(self, samples: np.ndarray) -> None:
-        new, first = samples[self.slots[samples] < 0], self.slots.max() + 1
-        self.slots[new] = first + np.arange(len(new))
-        mix = _mix_symmetric_rows if self.symmetric else _mix_rows
-        mix(self.stack, self.kernels, self.by_kernel, new, self.values[first:])
+    def __init__(self, shared: np.ndarray, values: np.ndarray, slots: np.ndarray) -> None:
+        self.shared, self.values, self.slots = read_only(shared), read_only(values), slots
 
     def times(self, coef: np.ndarray) -> np.ndarray:
-        """coef @ Q, for coefficients that are 0 outside the rows added."""
-        support = np.flatnonzero(coef)
-        return _combine_rows(self.values, self.slots[support], coef[support])
+        """coef @ Q."""
+        support, sums = np.flatnonzero(coef != 0), np.zeros(len(coef))
+        own = self.slots[support] >= 0
+        add_rows(self.shared, support[~own], coef[support[~own]], sums)
+        add_rows(self.values, self.slots[support[own]], coef[support[own]], sums)
+        return sums
 
     def block(self, samples: np.ndarray) -> np.ndarray:
-        self.add(samples)
         out = np.empty((len(samples), len(samples)), np.float32)
-        _gather(self.values, self.slots, samples, out)
+        _gather(self.shared, self.values, self.slots, samples.astype(np.uint32), out)
         return out
 
 
-def shared_kernel(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(1, n, n): Q when every sample has these (n_kernels,) weights."""
-    n = stack.shape[1]
-    kernel = np.empty((1, n, n), stack.dtype)
-    gamma = np.broadcast_to(weights, (n, len(weights)))
-    MixedRows(read_only(stack), gamma, False, kernel[0]).add(np.arange(n))
+class Mixer:
+    """Makes Q for gammas in which most samples have the (n_kernels,) `weights` of `shared`.
+
+    The threads' rooms for rows are kept, because fresh pages cost more than what goes in them.
+    """
+
+    def __init__(
+        self, stack: np.ndarray, weights: np.ndarray, shared: np.ndarray, n_jobs: int
+    ) -> None:
+        self.stack, self.weights, self.shared = stack, weights, shared
+        self.capacity = _ROOM_BYTES // shared[0].nbytes  # in rows
+        self._rooms: LifoQueue[np.ndarray] = LifoQueue()
+        for _ in range(n_jobs):
+            self._rooms.put(np.empty((max(self.capacity, len(shared)), len(shared)), stack.dtype))
+
+    def moved(self, gamma: np.ndarray) -> np.ndarray:
+        """(n,) bool: the samples that need a row of their own."""
+        return (gamma != self.weights).any(axis=1)
+
+    @contextmanager
+    def mixed(self, gammas: list[np.ndarray]) -> Iterator[list[Rows]]:
+        """Q for each, from one read of the stack."""
+        moved = np.array([self.moved(gamma) for gamma in gammas])
+        slots = np.where(moved, moved.cumsum().reshape(moved.shape) - 1, -1)
+        used, samples = np.flatnonzero(self.weights), moved.nonzero()[1]
+        own = np.concatenate([gamma[rows] for gamma, rows in zip(gammas, moved, strict=True)])
+        room = self._rooms.get()
+        try:
+            _mix(self.stack, used, own[:, used], samples, room[: len(samples)])
+            yield [Rows(self.shared, room, row) for row in slots]
+        finally:
+            self._rooms.put(room)
+
+
+class SymmetricRows(Rows):
+    """The symmetric part of Q. Rows are mixed into the (n, n) `room` when first needed."""
+
+    def __init__(self, stack: np.ndarray, gamma: np.ndarray, room: np.ndarray) -> None:
+        super().__init__(room, room, np.full(len(gamma), -1))
+        self._stack, self._room = read_only(stack), room
+        self._kernels = np.flatnonzero(gamma.any(axis=0))
+        self._by_kernel = np.array(gamma.T[self._kernels], stack.dtype, order="C")
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        self._add(np.flatnonzero(coef != 0))
+        return super().times(coef)
+
+    def block(self, samples: np.ndarray) -> np.ndarray:
+        self._add(samples)
+        return super().block(samples)
+
+    def _add(self, samples: np.ndarray) -> None:
+        new, first = samples[self.slots[samples] < 0], self.slots.max() + 1
+        self.slots[new] = first + np.arange(len(new))
+        _mix_symmetric_rows(self._stack, self._kernels, self._by_kernel, new, self._room[first:])
+
+
+def shared_kernel(stack: np.ndarray, weights: np.ndarray, n_jobs: int = 1) -> np.ndarray:
+    """(n, n): Q when every sample has these (n_kernels,) weights."""
+    kernel, used = np.empty(stack.shape[1:], stack.dtype), np.flatnonzero(weights)
+    samples, gamma = np.arange(len(kernel)), np.tile(weights[used], (len(kernel), 1))
+    thread_map(
+        lambda rows: _mix(stack, used, gamma[rows], samples[rows], kernel[rows]),
+        blocks(len(kernel), 512),
+        n_jobs,
+    )
     return kernel
 
 
-# The next loops wait on memory, which delivers four rows side by side faster than one by one.
-# Past the last kernel or row they take it again, with a factor of 0 or for the same result.
-@njit(cache=True, nogil=True, fastmath=True)
-def _mix_rows(
-    stack: np.ndarray, kernels: np.ndarray, gamma: np.ndarray, samples: np.ndarray, rows: np.ndarray
+def _mix(
+    stack: np.ndarray,
+    kernels: np.ndarray,
+    weights: np.ndarray,
+    samples: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    last, own = len(kernels) - 1, np.zeros(len(kernels) + 3, gamma.dtype)
-    for slot in range(len(samples)):
-        i, out = samples[slot], rows[slot]
-        for k in range(len(kernels)):
-            own[k] = gamma[k, i]
-        for j in range(len(out)):
-            out[j] = 0
-        for k in range(0, len(kernels), 4):
-            a, b = stack[kernels[k], i], stack[kernels[min(k + 1, last)], i]
-            c, d = stack[kernels[min(k + 2, last)], i], stack[kernels[min(k + 3, last)], i]
-            fa, fb, fc, fd = own[k], own[k + 1], own[k + 2], own[k + 3]
-            for j in range(len(out)):
-                out[j] += fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
+    """Set out[r] to weights[r] @ stack[kernels, samples[r]], taking the samples in order."""
+    n = stack.shape[1]
+    rows, factors = read_only(stack).reshape(-1, n), np.array(weights, stack.dtype, order="C")
+    _mix_rows(rows, kernels * n, factors, samples.copy(), np.argsort(samples, kind="stable"), out)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _combine_rows(rows: np.ndarray, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    sums, last = np.zeros(rows.shape[1]), len(slots) - 1
-    for s in range(0, len(slots), 4):
-        a, b = rows[slots[s]], rows[slots[min(s + 1, last)]]
-        c, d = rows[slots[min(s + 2, last)]], rows[slots[min(s + 3, last)]]
-        fa, fb = coef[s], coef[s + 1] if s + 1 <= last else 0.0
-        fc, fd = coef[s + 2] if s + 2 <= last else 0.0, coef[s + 3] if s + 3 <= last else 0.0
-        for j in range(len(sums)):
-            sums[j] += fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
-    return sums
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def kernel_scores(
-    stack: np.ndarray, kernels: np.ndarray, samples: np.ndarray, coef: np.ndarray
-) -> np.ndarray:
-    scores, last = np.zeros((len(samples), len(kernels))), len(samples) - 1
-    zero = coef.dtype.type(0)
-    for k in range(len(kernels)):
-        kernel = stack[kernels[k]]
-        for s in range(0, len(samples), 4):
-            t, u, v = min(s + 1, last), min(s + 2, last), min(s + 3, last)
-            a, b = kernel[samples[s]], kernel[samples[t]]
-            c, d = kernel[samples[u]], kernel[samples[v]]
-            sa = sb = sc = sd = zero
-            for j in range(len(coef)):
-                sa += coef[j] * a[j]
-                sb += coef[j] * b[j]
-                sc += coef[j] * c[j]
-                sd += coef[j] * d[j]
-            scores[s, k], scores[t, k], scores[u, k], scores[v, k] = sa, sb, sc, sd
-    return scores
+@njit(cache=True, nogil=True)
+def _mix_rows(
+    rows: np.ndarray,
+    starts: np.ndarray,
+    factors: np.ndarray,
+    samples: np.ndarray,
+    order: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for r in order:
+        row = out[r]
+        for j in range(len(row)):
+            row[j] = 0
+        add_rows(rows[samples[r] :], starts, factors[r], row)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -129,8 +147,19 @@ def _mix_symmetric_rows(
 
 
 @njit(cache=True, nogil=True)
-def _gather(rows: np.ndarray, slots: np.ndarray, samples: np.ndarray, out: np.ndarray) -> None:
-    for a in range(len(samples)):
-        row = rows[slots[samples[a]]]
-        for b in range(len(samples)):
-            out[a, b] = row[np.uint64(samples[b])]
+def _gather(
+    shared: np.ndarray, values: np.ndarray, slots: np.ndarray, samples: np.ndarray, out: np.ndarray
+) -> None:
+    """Four rows side by side, which memory delivers faster. Past the last, it is taken again."""
+
+    def row(position: int) -> np.ndarray:
+        i = samples[position]
+        return shared[i] if slots[i] < 0 else values[slots[i]]
+
+    last = len(samples) - 1
+    for s in range(0, len(samples), 4):
+        t, u, v = min(s + 1, last), min(s + 2, last), min(s + 3, last)
+        a, b, c, d = row(s), row(t), row(u), row(v)
+        for k in range(len(samples)):
+            j = samples[k]
+            out[s, k], out[t, k], out[u, k], out[v, k] = a[j], b[j], c[j], d[j]

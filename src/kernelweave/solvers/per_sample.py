@@ -14,13 +14,11 @@ from kernelweave.errors import require
 from kernelweave.seeds import named_rng
 from kernelweave.solvers.calibration import calibrated_loss
 from kernelweave.solvers.direct import check_settings
-from kernelweave.solvers.fixed_weights import solve_fixed
 from kernelweave.solvers.held_out import only, stratified_folds, without
 from kernelweave.solvers.leave_one_out import LeaveOneOut
-from kernelweave.solvers.margins import MarginSolver, PerSampleFit, collect
-from kernelweave.solvers.mixed_rows import RowMemory, shared_kernel
-from kernelweave.solvers.problem import Problems, Solution, read_only
-from kernelweave.solvers.products import multiplier
+from kernelweave.solvers.margins import PerSampleFit, collect
+from kernelweave.solvers.per_sample_rounds import Round, Start
+from kernelweave.solvers.problem import Problems, Solution
 from kernelweave.threads import one_blas_thread, thread_map
 
 # +1 is the paper's: every support vector moves toward the kernels with the largest S_ik.
@@ -29,8 +27,6 @@ _DIRECTIONS = {"auto": (1, -1), "margin": (1,), "counterexample": (-1,)}
 _FOLDS = 5
 _VALIDATION_SAMPLES = 400  # folds are validated until they have held out this many samples
 _VALIDATION_TOL = 1e-2
-_HALVINGS = 2  # of a step after which alpha does not settle
-_MAX_DEVIATIONS = 3  # an outlier's gain counts as this many standard deviations at most
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ class PerSample:
             shared = LeaveOneOut(seed=self.seed).learn_weights(stack, problems, n_jobs, progress)
         else:
             shared = np.full(len(stack), 1 / len(stack))
-        start = Start(stack, shared, self.C)
+        start = Start(stack, shared, self.C, n_jobs)
         rounds, direction = 0, 0
         if self.max_rounds and np.count_nonzero(shared) > 1:
             with one_blas_thread():
@@ -80,7 +76,7 @@ class PerSample:
         return replace(solution, chosen={"rounds": rounds, "direction": direction})
 
     def _choose(
-        self, start: "Start", problems: Problems, n_jobs: int, progress: bool
+        self, start: Start, problems: Problems, n_jobs: int, progress: bool
     ) -> tuple[int, int]:
         """Rounds and direction. Each direction is followed until the validation loss rises."""
         folds = stratified_folds(problems, _FOLDS, named_rng(self.seed, "per-sample validation"))
@@ -112,88 +108,3 @@ class PerSample:
                 candidates.append((loss, rounds, direction))
                 last_loss = loss
         return min(candidates)[1:]
-
-
-class Start:
-    """What all problems begin from: the (n_kernels,) weights `shared`, and their one kernel."""
-
-    def __init__(self, stack: np.ndarray, shared: np.ndarray, C: float) -> None:
-        self.stack, self.C = read_only(stack), C
-        self.used = np.flatnonzero(shared)
-        self.gamma = np.broadcast_to(shared, (stack.shape[1], len(shared)))
-        self.kernel = shared_kernel(stack, shared)
-        self.memory = RowMemory(stack)
-
-    def solvers(self, problems: Problems, tol: float) -> list[MarginSolver]:
-        return [
-            MarginSolver(self.stack, signs, self.C * costs, tol, memory=self.memory)
-            for signs, costs in zip(problems.signs, problems.costs, strict=True)
-        ]
-
-    def first_fit(self, solver: MarginSolver) -> PerSampleFit:
-        """An ordinary SVM."""
-        bounds, ones = solver.upper - solver.lower, np.ones((len(self.gamma), 1))
-        plain = MarginSolver(self.kernel, solver.signs, bounds, solver.tol, memory=self.memory)
-        margins = plain.solve(ones)
-        if margins.violation > solver.tol:
-            # Pairwise steps crawl on a low-rank kernel with a large C: start near the optimum.
-            problem = Problems(solver.signs[None].astype(np.int8), bounds[None])
-            near = solve_fixed(self.kernel, problem, np.ones(1), 1.0, solver.tol)
-            start = replace(margins, dual_coef=near.dual_coef[0], intercept=near.intercept[0])
-            margins = plain.solve(ones, start)
-        return PerSampleFit(self.gamma, margins, margins.violation, 0)
-
-
-class Round:
-    """The way on from one fit of each problem."""
-
-    def __init__(
-        self,
-        start: Start,
-        solvers: list[MarginSolver],
-        fits: list[PerSampleFit],
-        n_jobs: int = 1,
-        label: str | None = None,
-    ) -> None:
-        self.start, self.solvers, self.fits = start, solvers, fits
-        self.n_jobs, self.label = n_jobs, label
-        coefs = np.array([fit.margins.dual_coef for fit in fits])
-        multiply, used = multiplier(coefs), start.used
-        products = np.empty((len(used), *coefs.shape))  # one read of the stack serves all problems
-        thread_map(lambda k: multiply(start.stack[used[k]], products[k]), range(len(used)), n_jobs)
-        self.gains = [_gains(fit, used, products[:, p]) for p, fit in enumerate(fits)]
-
-    def take(self, step: float) -> list[PerSampleFit]:
-        """In the direction of the sign of `step`. A fit stays if its alpha would not settle."""
-        problems = range(len(self.fits))
-        return thread_map(lambda p: self._next_fit(p, step), problems, self.n_jobs, self.label)
-
-    def _next_fit(self, p: int, step: float) -> PerSampleFit:
-        solver, fit, gains = self.solvers[p], self.fits[p], self.gains[p]
-        if gains is None or not fit.residual <= solver.tol:
-            return fit
-        support = np.flatnonzero(fit.margins.dual_coef)
-        cells = np.ix_(support, self.start.used)
-        if step < 0:
-            gains = gains * (fit.margins.dual_coef[support, None] < 0)
-        for halvings in range(_HALVINGS + 1):
-            moved = fit.gamma[cells] * np.exp(step / 2**halvings * gains)
-            gamma = fit.gamma.copy()
-            gamma[cells] = moved / moved.sum(axis=1, keepdims=True)
-            margins = solver.solve(gamma, fit.margins, solver.max_steps // 10)
-            if margins.violation <= solver.tol:
-                return PerSampleFit(gamma, margins, margins.violation, fit.rounds + 1)
-        return fit
-
-
-def _gains(fit: PerSampleFit, used: np.ndarray, products: np.ndarray) -> np.ndarray | None:
-    """(n_support, len(used)), from each K_k @ coef. None if the kernels differ only by rounding."""
-    support = np.flatnonzero(fit.margins.dual_coef)
-    coef, weights = fit.margins.dual_coef[support, None], fit.gamma[np.ix_(support, used)]
-    gains = np.sign(coef) * products[:, support].T  # 2 S / alpha
-    size = np.sum(np.abs(coef) * weights * gains**2)
-    gains -= (weights * gains).sum(axis=1, keepdims=True)
-    spread = np.sum(np.abs(coef) * weights * gains**2)
-    if not spread > 1e-10 * size:
-        return None
-    return np.clip(gains * np.sqrt(np.abs(coef).sum() / spread), -_MAX_DEVIATIONS, _MAX_DEVIATIONS)

@@ -14,7 +14,9 @@ from kernelweave.solvers.column_generation import Master
 from kernelweave.solvers.direct import check_settings
 from kernelweave.solvers.linear_program import Backend, LinearProgramError, check_backend
 from kernelweave.solvers.margins import MarginSolver, PerSampleFit, collect
-from kernelweave.solvers.problem import Problems, Solution
+from kernelweave.solvers.mixed_rows import SymmetricRows
+from kernelweave.solvers.problem import Problems, Solution, read_only
+from kernelweave.solvers.products import multiplier
 from kernelweave.threads import thread_map
 
 
@@ -45,16 +47,18 @@ class PerSamplePrinted:
 
     def _solve(self, stack: np.ndarray, signs: np.ndarray, costs: np.ndarray) -> PerSampleFit:
         n_kernels, n, _ = stack.shape
-        solver = MarginSolver(stack, signs, self.C * costs, self.tol, symmetric=True)
+        solver = MarginSolver(signs, self.C * costs, self.tol)
+        room, products = np.empty((n, n), stack.dtype), np.empty((n_kernels, 1, n))
         master = Master(n, n_kernels, self.lp_backend)
         gamma = np.full((n, n_kernels), 1 / n_kernels)
         theta, rounds, margins = np.inf, 0, None
         while True:
-            margins = solver.solve(gamma, margins)
+            margins = solver.solve(SymmetricRows(stack, gamma, room), margins)
             coef = margins.dual_coef
-            support = np.flatnonzero(coef)
-            S = np.zeros_like(gamma)
-            S[support] = coef[support, None] * solver.kernel_scores(coef, np.arange(n_kernels)) / 2
+            multiply = multiplier(coef[None])
+            for kernel, product in zip(read_only(stack), products, strict=True):
+                multiply(kernel, product)
+            S = (coef * products[:, 0]).T / 2
             alpha_sum = np.abs(coef).sum()
             objective = np.vdot(gamma, S) - alpha_sum
             gap = abs(1 - objective / theta) if theta else np.inf
