@@ -32,7 +32,10 @@ def thread_map(
     n_jobs: int = 1,
     progress: str | None = None,
 ) -> list[Result]:
-    """`function(item)` for each item, in order. `progress` labels a bar on standard error."""
+    """`function(item)` for each item, in order. `progress` labels a bar on standard error.
+
+    Items also begin in order, so one may wait for an earlier one.
+    """
     waiting = deque(range(len(items)))
     results: dict[int, Result] = {}
     errors: dict[int, Exception] = {}
