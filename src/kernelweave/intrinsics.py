@@ -1,7 +1,4 @@
-"""What the hand-written vector loops share: LLVM snippets, prefetching and aligned memory.
-
-Numba's cache watches one file at a time: after a change here, touch the files whose loops use it.
-"""
+"""What the hand-written vector loops share: LLVM snippets, prefetching and aligned memory."""
 
 from typing import Any
 

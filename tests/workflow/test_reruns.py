@@ -1,6 +1,8 @@
 """Each change reruns exactly the jobs that it touches."""
 
 import shutil
+import subprocess
+import sys
 from copy import deepcopy
 
 import pytest
@@ -184,6 +186,21 @@ CASES = {
 def test_a_change_reruns_exactly_these_jobs(project, change):
     change(project)
     assert project.jobs("mine", "--dry-run") == CASES[change]
+
+
+def test_a_cached_loop_follows_an_edit_of_the_loop_that_it_calls(project):
+    source = project.folder / "src"
+    loop = "from numba import njit\n{}\n@njit(cache=True)\ndef {}():\n    return {}\n"
+    (source / "kernelweave/inner.py").write_text(loop.format("", "inner", 1))
+    (source / "kernelweave/outer.py").write_text(
+        loop.format("from kernelweave.inner import inner", "outer", "inner()")
+    )
+    call = [sys.executable, "-c", "from kernelweave.outer import outer; print(outer())"]
+    assert int(subprocess.check_output(call, cwd=source)) == 1
+    edit(source / "kernelweave/inner.py", "return 1", "return 22")
+    (project.folder / "results/mine/report.html").unlink()
+    project.run("mine")
+    assert int(subprocess.check_output(call, cwd=source)) == 22
 
 
 def test_experiments_share_their_work(project):

@@ -9,11 +9,11 @@ from snakemake.settings.types import DeploymentMethod
 import kernelweave
 from kernelweave.errors import InputError
 from kernelweave.kernels.memory import kernel_memory_limit
+from kernelweave.steps.planning.compiled import drop_stale_code, node_cache
 from kernelweave.steps.planning.config_file import read_config
 from kernelweave.steps.planning.job import output_file, usage_file
 from kernelweave.steps.planning.plan import Plan
 from kernelweave.steps.planning.resources import estimate
-from kernelweave.steps.planning.versions import cpu_type
 
 
 def explained(function, *arguments):
@@ -39,7 +39,11 @@ os.environ.update(
     KERNELWEAVE_WORK=str(PLAN.work.absolute()),
 )
 if workflow.remote_exec:
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(PLAN.work.absolute() / "compiled" / cpu_type()))
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(node_cache(PLAN.work.absolute())))
+
+
+onstart:
+    drop_stale_code(PLAN.work)
 
 
 wildcard_constraints:

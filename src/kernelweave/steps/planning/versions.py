@@ -7,8 +7,6 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-import llvmlite.binding as llvm
-
 _SOURCE = Path(__file__).parents[3]
 # Libraries whose upgrade can change a number, by the name under which they are imported.
 _LIBRARIES = {
@@ -27,11 +25,6 @@ def digest(*values: object) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:12]
 
 
-def cpu_type() -> str:
-    """Nodes of two types that filled one Numba cache at once could load each other's code."""
-    return f"{llvm.get_host_cpu_name()}-{digest(llvm.get_host_cpu_features().flatten())}"
-
-
 def files_digest(paths: Iterable[Path]) -> str:
     """By size and time of change: reading every image would make each start slow."""
     return digest([(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, paths)])
@@ -40,13 +33,22 @@ def files_digest(paths: Iterable[Path]) -> str:
 @cache
 def code_digest(modules: frozenset[str]) -> str:
     """Covers these modules and all that they import. Comments and layout do not count."""
-    seen: dict[str, str] = {}
-    waiting = list(modules)
+    return digest(sorted((module, _inspect(module)[0]) for module in _with_imports(modules)))
+
+
+def numba_sources(module: str) -> list[Path]:
+    """The files with compiled code among all that this module imports."""
+    imported = _with_imports([module]) - {module}
+    return [_file(name) for name in imported if "numba" in _inspect(name)[1]]
+
+
+def _with_imports(modules: Iterable[str]) -> set[str]:
+    seen, waiting = set(), list(modules)
     while waiting:
         if (module := waiting.pop()) not in seen:
-            seen[module], imports = _inspect(module)
-            waiting += imports
-    return digest(sorted(seen.items()))
+            seen.add(module)
+            waiting += _inspect(module)[1]
+    return seen
 
 
 @cache
