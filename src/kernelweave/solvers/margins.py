@@ -58,7 +58,7 @@ class MarginSolver:
             if not violation > self.tol or steps >= budget or passes == _MAX_PASSES:
                 break
             working = coef != 0
-            count = max(_FIRST_ENTRANTS, np.count_nonzero(working) // 2)
+            count = max(_FIRST_ENTRANTS, int(working.sum()) // 2)
             for violating, side in ((rising > intercept, -1), (falling < intercept, 1)):
                 outside = np.flatnonzero(violating & (coef == 0))
                 if len(outside) > count:
