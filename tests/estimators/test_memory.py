@@ -63,6 +63,13 @@ def test_normalising_without_a_copy_equals_normalising_beforehand(estimator, sca
         assert_allclose(ours, expected, atol=2e-3)
 
 
+def test_a_negated_distance_is_centred_and_gets_its_weight():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    K = np.stack([-np.abs(X[:, :1] - X[:, 0]), rbf_kernel(X[:, 1:])], axis=-1)
+    model = MKLClassifier("precomputed", p=1).fit(K, X[:, 0] > 0)
+    assert model.duality_gap_[0] <= model.tol and model.weights_[0, 0] > 0.8
+
+
 @pytest.mark.parametrize("normalize", [None, "center"])
 def test_the_order_of_a_stack_in_memory_changes_nothing(normalize):
     X = np.random.default_rng(0).normal(size=(60, 20))

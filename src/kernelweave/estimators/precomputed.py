@@ -127,8 +127,12 @@ class PrecomputedKernels:
 
 def _scale_safely(stack: np.ndarray, scales: np.ndarray) -> bool:
     """Whether the solver's float32 can hold the scales, and the kernels without centring."""
-    sizes = np.abs(stack.diagonal(0, 1, 2)).mean(axis=1, dtype=float) * scales
-    return bool(((scales > 1 / _SCALE) & (scales < _SCALE) & (sizes < _OFFSET)).all())
+    diagonals = stack.diagonal(0, 1, 2)
+    sizes = diagonals.mean(axis=1, dtype=float) * scales
+    # The solver sizes a kernel by its diagonal. That misleads for one that is definite only once
+    # centred, such as a negated distance.
+    bounded = (sizes > 0.99) & (0.99 * np.abs(stack[:, 0]).max(axis=1) <= diagonals.max(axis=1))
+    return bool((bounded & (sizes < _OFFSET) & (scales > 1 / _SCALE) & (scales < _SCALE)).all())
 
 
 def _training_copy(X: np.ndarray, n_jobs: int) -> np.ndarray:

@@ -105,6 +105,7 @@ class LpBeta:
                 kernel, part = columns[None, rest], only(problems, rest)
                 machine = solve_fixed(kernel, part, np.ones(1), self.C, tol, n_jobs)
                 scores.append(machine.decision([columns[fold]]))
+                del columns, kernel  # before the next fold's are made
             outputs[m] = np.concatenate(scores)
         return outputs
 

@@ -47,7 +47,7 @@ class Mixer:
         self.capacity = _ROOM_BYTES // shared[0].nbytes  # in rows
         self._rooms: LifoQueue[np.ndarray] = LifoQueue()
         for _ in range(n_jobs):
-            self._rooms.put(np.empty((max(self.capacity, len(shared)), len(shared)), stack.dtype))
+            self._rooms.put(np.empty((0, len(shared)), stack.dtype))
 
     def moved(self, gamma: np.ndarray) -> np.ndarray:
         """(n,) bool: the samples that need a row of their own."""
@@ -62,6 +62,9 @@ class Mixer:
         own = np.concatenate([gamma[rows] for gamma, rows in zip(gammas, moved, strict=True)])
         room = self._rooms.get()
         try:
+            if len(room) < len(samples):
+                wanted = max(min(2 * len(samples), self.capacity), len(samples))
+                room = np.empty((wanted, room.shape[1]), room.dtype)
             _mix(self.stack, used, own[:, used], samples, room[: len(samples)])
             yield [Rows(self.shared, room, row) for row in slots]
         finally:
