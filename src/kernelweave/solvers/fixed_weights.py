@@ -8,9 +8,9 @@ import numpy as np
 from kernelweave.errors import require
 from kernelweave.solvers.direct import check_settings, solve_direct
 from kernelweave.solvers.dual import classification_duals
+from kernelweave.solvers.mixed_rows import shared_kernel
 from kernelweave.solvers.norm import uniform_weights
 from kernelweave.solvers.problem import Problems, Solution
-from kernelweave.threads import blocks, thread_map
 
 
 def solve_fixed(
@@ -24,22 +24,10 @@ def solve_fixed(
 ) -> Solution:
     """An SVM for each problem on sum_m weights[m] K_m, with weights >= 0."""
     weights = np.asarray(weights, np.float64)
-    kernel = stack if weights.tolist() == [1] else _combine(stack, weights, n_jobs)
+    kernel = stack if weights.tolist() == [1] else shared_kernel(stack, weights, n_jobs)[None]
     duals = classification_duals(problems, C)
     solution = solve_direct(kernel, duals, np.inf, tol, n_jobs=n_jobs, progress=progress)
     return replace(solution, weights=np.tile(weights, (len(duals), 1)))
-
-
-def _combine(stack: np.ndarray, weights: np.ndarray, n_jobs: int) -> np.ndarray:
-    entries = np.asarray(stack).reshape(len(stack), -1)
-    total = np.empty(entries.shape[1], stack.dtype)
-    factors = weights.astype(stack.dtype)
-
-    def add_up(block: slice) -> None:
-        np.matmul(factors, entries[:, block], out=total[block])
-
-    thread_map(add_up, blocks(len(total), 2**16), n_jobs)
-    return total.reshape(1, *stack.shape[1:])
 
 
 @dataclass(frozen=True)
