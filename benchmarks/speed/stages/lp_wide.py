@@ -41,7 +41,7 @@ def corel(inputs):
     yield prediction(f"{name}, transposed", stack, y, model)
     yield prediction(f"{name}, C-ordered", interleaved, y, model)
     for layout, kernels in {"transposed": stack, "C-ordered": interleaved}.items():
-        ours, normalised = timed(partial(svm.fit, kernels, y, normalize="center"))
+        ours, normalised = timed(partial(svm.fit, kernels, y, normalize="center"), enough=6)
         case, checked = f"{name}, {layout}, normalised", same_scores(stack, normalised, model)
         yield Comparison(WORK, case, ours, svm.SVC_ON_MEAN, svc[1], checked)
     yield mapped_memory(name, stack, y, model)
